@@ -6,7 +6,7 @@ from functools import cache
 
 from unrolled.engine.instructions import emit_instructions
 from unrolled.engine.ir import WORD, Function, Module, Value, Variable
-from unrolled.engine.records import INSTRUCTION_WORDS, ArrayObject, Call, Context, Meeting, Plan, Stream
+from unrolled.engine.records import ArrayObject, Call, Context, Meeting, Plan, Stream
 from unrolled.engine.target import ARM, X86, Target
 from unrolled.engine.threads import emit_threads
 from unrolled.engine.tiles import emit_dots, emit_product, emit_transpose
@@ -55,7 +55,8 @@ class Driver:
         self.counts = self.table + plan.capacity * (2 * WORD)  # how many rows each step of the chunk has
         self.context = code.scratch(len(Context._fields))
         self.set(call=address, thread=self.thread, threads=self.threads, meeting=self.meeting)
-        self.set(arena=self.arena, naps=0, step=self.arena + plan.step_offset)
+        self.set(arena=self.arena, naps=0, summed=0, step=self.arena + plan.step_offset)
+        self.set(packed=call.workspace + plan.packed_size * self.thread)
         self.clock, self.alone_for = Variable(code.integer(0)), Variable(code.integer(FIRST_STEPS_ALONE))
         self.find_streams(address + len(Call._fields) * WORD, self.counts + plan.capacity * WORD)
 
@@ -83,8 +84,8 @@ class Driver:
         self.set(rows=rows, table=self.table + first * (2 * WORD), chunk=self.arena + self.plan.chunk_row * first)
         cursor = Variable(self.call.plan + instructions)
         with code.repeat(lambda: code.word(cursor.get()).differs(0)):
-            code.call(code.word(cursor.get()), self.context, cursor.get() + WORD)
-            cursor.set(cursor.get() + INSTRUCTION_WORDS * WORD)
+            code.call(code.word(cursor.get()), self.context, cursor.get() + 2 * WORD)
+            cursor.set(cursor.get() + code.word(cursor.get(), 1))
 
     def look_up(self, table: Value, index: Value, otherwise: Value) -> Value:
         result = Variable(otherwise)
@@ -107,7 +108,7 @@ class Driver:
     def run(self) -> None:
         code, plan = self.code, self.plan
         code.clear(self.private, plan.table_offset)
-        self.set(part=self.thread, parts=self.threads)
+        self.share(plan.packed_size.equals(0))
         self.follow(plan.setup)
         self.share(self.team)
         with code.loop(self.team.choose(0, self.thread), plan.groups, self.team.choose(1, self.threads)) as group:
@@ -155,6 +156,7 @@ class Driver:
             self.set(naps=0)
             self.share(together)
             self.follow(plan.after, 0, rows)
+        self.set(summed=1)
         self.share(self.team)
 
     def leave_if_slow(self, now: Value, leading: Value, sharing: Variable) -> None:

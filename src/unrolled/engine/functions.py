@@ -65,7 +65,8 @@ def _nearest_power(x: Value, scale: float) -> tuple[Value, Value]:
 
 def _exp_of_rest(x: Value, n: Value, sign: int) -> Value:
     """e^(sign · (x − n ln 2))."""
-    rest = n * -LN2_LOW + (n * -LN2_HIGH + x)
+    # float32's ln 2 happens to be good to 28 bits, which is enough for every n.
+    rest = n * -LN2 + x if x.code.target.element_bytes == 4 else n * -LN2_LOW + (n * -LN2_HIGH + x)
     return _polynomial(rest, [c * sign**power for power, c in enumerate((1.0, *_precision(x).series))])
 
 

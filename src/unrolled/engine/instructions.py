@@ -1,11 +1,12 @@
 """The instructions that plans are made of, other than a cell's own passes. Each takes a context and its record."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from unrolled.engine.ir import WORD, Function, Module, Part, Value, Variable
-from unrolled.engine.records import Call, Context, Direct, Move, Multiply, Outer, Plan, Span, Stream
-from unrolled.engine.tiles import Product
+from unrolled.engine.records import Call, Context, Direct, Move, Multiply, Outer, Panels, Plan, Span, Stream
+from unrolled.engine.tiles import SEGMENT_BYTES, Product, Segment
 
 
 class Frame:
@@ -39,90 +40,103 @@ class Frame:
             stop.set(count * (self.context.part + 1) // self.context.parts)
         return first.get(), stop.get()
 
-    def operand(self, record: Multiply | Direct) -> tuple[Value, Value]:
-        in_step = record.operand_in_step.differs(0)
-        address = in_step.choose(self.context.step, self.context.chunk) + record.operand
-        return address, in_step.choose(self.plan.step_row, self.plan.chunk_row)
+    def segments_base(self) -> Value:
+        """Of the pair of addresses that a segment chooses from: the chunk's rows, and the step's."""
+        return self.code.arguments[0] + Context._fields.index("chunk") * WORD
+
+    @contextmanager
+    def lanes(self, move: Move) -> Iterator[tuple[Value, Value, Value]]:
+        """For each of this thread's panels that a matrix has lanes in: their offset, their first row, and the room."""
+        lanes, (first, stop) = self.code.target.lanes, self.share(move.vectors)
+        first, stop = first.at_least(move.start // lanes), stop.at_most(self.vectors(move.start + move.length))
+        with self.code.loop(first, stop) as vector:
+            skipped = (move.start - vector * lanes).at_least(0)
+            offset = move.first + move.size * vector + skipped * self.code.target.element_bytes
+            yield offset, vector * lanes + skipped - move.start, lanes - skipped
 
 
 def multiply(code: Function, frame: Frame, record: Multiply) -> None:
     first, stop = frame.share(record.vectors)
-    operand, stride = frame.operand(record)
-    size = code.integer(frame.size)
+    size, segments = code.integer(frame.size), code.arguments[1] + len(Multiply._fields) * WORD
     product = Product(
-        rows=frame.context.rows, depth=record.depth, vectors=stop - first, accumulate=record.accumulate,
-        a=operand, a_row=stride, a_depth=code.integer(code.target.element_bytes),
-        b=frame.call.workspace + record.packed + record.panel * first, b_depth=size, b_vector=record.panel,
+        rows=frame.context.rows, top=code.integer(0), depth=record.depth, vectors=stop - first,
+        bases=frame.segments_base(), a=segments, a_end=segments + record.segments * SEGMENT_BYTES,
+        a_depth=code.integer(code.target.element_bytes),
+        b=frame.context.packed + record.first + record.size * first, b_depth=size, b_vector=record.size,
         c=frame.context.chunk + record.result + first * size, c_row=frame.plan.chunk_row, c_vector=size,
+        accumulate=record.accumulate,
     )  # fmt: skip
     code.call("product", *product)
 
 
 def outer(code: Function, frame: Frame, record: Outer) -> None:
     first, stop = frame.share(record.vectors)
-    size, chunk, row = code.integer(frame.size), frame.context.chunk, frame.plan.chunk_row
+    size, context, row = code.integer(frame.size), frame.context, frame.plan.chunk_row
+    segment = code.scratch(len(Segment._fields))
+    code.write(Segment, segment, base=0, offset=record.right, row=code.target.element_bytes, depth=context.rows)
     product = Product(
-        rows=record.length, depth=frame.context.rows, vectors=stop - first, accumulate=code.integer(1),
-        a=chunk + record.right, a_row=code.integer(code.target.element_bytes), a_depth=row,
-        b=chunk + record.left + first * size, b_depth=row, b_vector=size,
-        c=frame.context.arena + record.sums + record.panel * first, c_row=size, c_vector=record.panel,
+        rows=record.length, top=code.integer(0), depth=context.rows, vectors=stop - first,
+        bases=frame.segments_base(), a=segment, a_end=segment + SEGMENT_BYTES, a_depth=row,
+        b=context.chunk + record.left + first * size, b_depth=row, b_vector=size,
+        c=context.arena + record.first + record.size * first, c_row=size, c_vector=record.size,
+        accumulate=context.summed,
     )  # fmt: skip
     code.call("product", *product)
 
 
 def direct(code: Function, frame: Frame, record: Direct) -> None:
-    operand, stride = frame.operand(record)
+    operand = code.word(frame.segments_base() + record.operand_in_step * WORD) + record.operand
     matrix = frame.parameter(record.parameter) + record.offset
     with code.loop(*frame.share(frame.vectors(record.length))) as vector, code.loop(0, frame.context.rows) as row:
         top = vector * code.target.lanes
         result = frame.context.chunk + frame.plan.chunk_row * row + record.result + vector * frame.size
         source = (matrix + record.stride * top, record.stride, record.length - top, record.depth)
-        code.call("dots", *source, operand + stride * row, result, record.accumulate)
+        code.call("dots", *source, operand + record.operand_row * row, result, record.accumulate)
 
 
 def pack(code: Function, frame: Frame, record: Move) -> None:
-    """The depth is padded with zeros to whole vectors, so that one product can run on through several matrices."""
+    """A thread packs the panels that it would multiply by. It may write past a matrix, so moves run in order."""
     lanes, element = code.target.lanes, code.target.element_bytes
-    matrix, panels = frame.parameter(record.parameter) + record.offset, frame.call.workspace + record.panels
-    first, stop = frame.share(frame.vectors(record.length))
+    matrix, packed = frame.parameter(record.parameter) + record.offset, frame.context.packed
 
     def from_rows() -> None:
-        with code.loop(first, stop) as vector, code.loop(0, record.depth, lanes) as k:
-            top = vector * lanes
+        with frame.lanes(record) as (panel, top, room), code.loop(0, record.depth, lanes) as k:
             source = (matrix + record.stride * top + k * element, record.stride, record.length - top, record.depth - k)
-            code.call(
-                "transpose", *source, panels + record.panel * vector + k * frame.size, frame.size, lanes, lanes, 0
-            )
+            code.call("transpose", *source, packed + panel + k * frame.size, frame.size, lanes, room, 0)
 
     def from_columns() -> None:
-        with code.loop(0, record.depth, lanes) as block, code.loop(first, stop) as vector:
-            panel, part = panels + record.panel * vector, Part(record.length - vector * lanes)
-            end = (block + lanes).at_most(record.depth)
-            with code.loop(block, end) as k:
-                code.store(part.load(matrix + vector * frame.size, record.stride * k), panel, k * frame.size)
-            with code.loop(end, block + lanes) as k:
-                code.store(code.real(0), panel, k * frame.size)
+        with code.loop(0, record.depth, lanes) as block, frame.lanes(record) as (panel, top, room):
+            source, result = Part(record.length - top), Part(room)
+            with code.loop(block, (block + lanes).at_most(record.depth)) as k:
+                result.store(source.load(matrix + top * element, record.stride * k), packed + panel, k * frame.size)
 
-    code.either(record.transposed.differs(0), from_columns, from_rows)
+    code.either(record.flag.differs(0), from_columns, from_rows)
+
+
+def clear(code: Function, frame: Frame, record: Panels) -> None:
+    """Zero the sums of an arena that had no step to take."""
+    with code.when(frame.context.summed.equals(0)):
+        code.clear(frame.context.arena + record.first, record.size * record.vectors)
+
+
+def merge(code: Function, frame: Frame, record: Panels) -> None:
+    """Add the other arenas' sums to the first's."""
+    plan, (first, stop) = frame.plan, frame.share(record.vectors)
+    sums = frame.call.workspace + plan.arena + record.first
+    with (
+        code.loop(1, plan.team.differs(0).choose(1, frame.context.threads)) as other,
+        code.loop(record.size * first, record.size * stop, frame.size) as offset,
+    ):
+        code.store(code.load(sums, offset) + code.load(sums + plan.arena_size * other, offset), sums, offset)
 
 
 def unpack(code: Function, frame: Frame, record: Move) -> None:
-    """Add up the arenas' sums of one matrix, into the caller's totals."""
-    lanes, plan = code.target.lanes, frame.plan
-    sums = frame.call.workspace + plan.arena + record.panels
-    with code.loop(*frame.share(frame.vectors(record.length))) as vector:
-        panel, top = sums + record.panel * vector, vector * lanes
-        with (
-            code.loop(1, plan.team.differs(0).choose(1, frame.context.threads)) as other,
-            code.loop(0, record.depth * frame.size, frame.size) as offset,
-        ):
-            code.store(code.load(panel, offset) + code.load(panel + plan.arena_size * other, offset), panel, offset)
-        with code.loop(0, record.depth, lanes) as k:
-            result = frame.call.totals + record.offset + record.stride * top + k * code.target.element_bytes
-            source = (panel + k * frame.size, frame.size, record.depth - k, lanes)
-            code.call(
-                "transpose", *source, result, record.stride, record.length - top, record.depth - k, record.accumulate
-            )
+    """From the first arena's sums to the caller's totals."""
+    with frame.lanes(record) as (panel, top, room), code.loop(0, record.depth, code.target.lanes) as k:
+        source = (frame.call.workspace + frame.plan.arena + panel + k * frame.size, frame.size, record.depth - k, room)
+        result = frame.call.totals + record.offset + record.stride * top + k * code.target.element_bytes
+        rows = (record.length - top).at_most(room)
+        code.call("transpose", *source, result, record.stride, rows, record.depth - k, record.flag)
 
 
 def collect(code: Function, frame: Frame, record: Span) -> None:
@@ -133,14 +147,6 @@ def collect(code: Function, frame: Frame, record: Span) -> None:
         with code.loop(0, frame.context.threads) as thread:
             total.set(total.get() + code.load(sums + frame.plan.private_size * thread, offset))
         Part(record.length - vector * code.target.lanes).store(total.get(), frame.call.totals + record.outside, offset)
-
-
-def clear(code: Function, frame: Frame, record: Span) -> None:
-    """Zero `length` vectors of the arena's sums. Each thread clears its own arena, or its share of the team's."""
-    first, stop = frame.share(record.length)
-    in_team = frame.plan.team.differs(0)
-    first, stop = in_team.choose(first, 0), in_team.choose(stop, record.length)
-    code.clear(frame.context.arena + record.offset + first * frame.size, (stop - first) * frame.size)
 
 
 def _each_state_vector(frame: Frame, record: Span, action: Callable[[Part, Value, Value], None]) -> None:
@@ -168,7 +174,8 @@ INSTRUCTIONS: list[tuple[Callable[[Function, Frame, Any], None], type]] = [
     (pack, Move),
     (unpack, Move),
     (collect, Span),
-    (clear, Span),
+    (clear, Panels),
+    (merge, Panels),
     (load_state, Span),
     (store_state, Span),
 ]

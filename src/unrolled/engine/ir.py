@@ -5,7 +5,7 @@ Every integer and every address is an i64. Every floating-point value is a whole
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -166,6 +166,15 @@ class Function:
     def address_of(self, name: str) -> Value:
         return Value(self, "ptr", f"@{name}").cast("ptrtoint", "i64")
 
+    def abreast(self, function: Callable[..., Value], *arguments: Sequence[Value]) -> list[Value]:
+        """`map`, with the calls' instructions taking turns. A processor looks too few ahead to overlap long chains."""
+        start = len(self.lines)
+        results = list(map(function, *arguments))
+        lines = self.lines[start:]
+        each = len(lines) // len(results)
+        self.lines[start:] = [line for turn in range(each) for line in lines[turn::each]]
+        return results
+
     # Control flow
 
     @contextmanager
@@ -193,10 +202,10 @@ class Function:
             self.do(f"br label %{label}\n{label}.unreached:")
 
     @contextmanager
-    def loop(self, start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Value]:
+    def loop(self, start: Operand, stop: Operand, step: Operand = 1, at_least_once: bool = False) -> Iterator[Value]:
         counter = Variable(self.integer(start))
         label = f"for{len(self.lines)}"
-        with self.when(counter.get() < stop):
+        with nullcontext() if at_least_once else self.when(counter.get() < stop):
             self.do(f"br label %{label}\n{label}:")
             index = counter.get()
             yield index
@@ -251,7 +260,23 @@ class Function:
         self.call("llvm.memset.p0.i64", self.pointer(address), self.integer(0, "i8"), size, self.integer(0, "i1"))
 
 
-class Part:
+class Whole:
+    """All the lanes of a vector."""
+
+    def __init__(self, code: Function) -> None:
+        self.code = code
+
+    def only(self, value: Value) -> Value:
+        return value
+
+    def load(self, address: Value, offset: Operand = 0) -> Value:
+        return self.code.load(address, offset)
+
+    def store(self, value: Value, address: Value, offset: Operand = 0) -> None:
+        self.code.store(value, address, offset)
+
+
+class Part(Whole):
     """The first `count` lanes of a vector: all of it but at the end of a row, where memory beyond is not touched."""
 
     def __init__(self, count: Value) -> None:

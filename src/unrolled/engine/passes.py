@@ -2,26 +2,27 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from itertools import product
 
 from unrolled.engine.functions import FUNCTIONS, sum_of_lanes
 from unrolled.engine.instructions import Frame
-from unrolled.engine.ir import Function, Module, Part, Value, Variable
+from unrolled.engine.ir import Function, Module, Part, Value, Variable, Whole
 from unrolled.engine.program import Measured, Program
 from unrolled.engine.records import Plan, Stream
 from unrolled.engine.schedule import Pass, Schedule, Slot, Store
 from unrolled.engine.target import Target
 
 STREAMED = ("input", "output", "kept", "recalled")
+Question = tuple[str, Hashable]
 
 
 @dataclass(frozen=True)
 class Kernel:
-    schedule: Schedule
     addresses: dict[Pass, int]
     # What the passes read from the words after a plan's header: ("length", size), ("slot", slot), ("tape", name),
     # ("total", node) or ("parameter", name).
-    questions: list[tuple[str, Hashable]]
+    questions: list[Question]
 
 
 @cache
@@ -29,20 +30,30 @@ def schedule_of(program: Program) -> Schedule:
     return Schedule(program)
 
 
+def widths_for(vectors: int, target: Target) -> tuple[int, ...]:
+    """How many vectors of a row are computed abreast: by a first loop, and by one for any that are left."""
+    most = target.registers // 8
+    return (vectors,) if vectors <= most else (3, 1) if most > 3 and vectors in (6, 7, 9) else (most, 1)
+
+
 @cache
-def kernel_of(program: Program, target: Target) -> Kernel:
+def kernel_of(program: Program, target: Target, widths: tuple[int, ...]) -> Kernel:
+    """`widths` are for the schedule's `main_size`."""
     schedule, module = schedule_of(program), Module(target)
-    questions: list[tuple[str, Hashable]] = []
-    passes = [stage for stage in (*schedule.before, *schedule.each, *schedule.after) if isinstance(stage, Pass)]
+    questions: list[Question] = []
+    passes = [stage for stage in (schedule.first, *schedule.passes, schedule.last) if stage.stores]
     for index, stage in enumerate(passes):
-        PassWriter(module.function(f"pass{index}", 2), schedule, stage, questions).write()
-    return Kernel(schedule, dict(zip(passes, module.compile().values(), strict=True)), questions)
+        PassWriter(module.function(f"pass{index}", 2), schedule, stage, questions, widths).write()
+    return Kernel(dict(zip(passes, module.compile().values(), strict=True)), questions)
 
 
 class PassWriter:
     """For each row, one loop over the columns of each length. In a column, every load comes before every store."""
 
-    def __init__(self, code: Function, schedule: Schedule, stage: Pass, questions: list[tuple[str, Hashable]]) -> None:
+    def __init__(
+        self, code: Function, schedule: Schedule, stage: Pass, questions: list[Question], widths: tuple[int, ...]
+    ) -> None:
+        self.widths = {schedule.main_size: widths}
         self.code, self.frame, self.stage, self.questions = code, Frame(code), stage, questions
         self.program, self.nodes, self.uniform = schedule.program, schedule.graph.nodes, schedule.uniform()
 
@@ -121,11 +132,11 @@ class PassWriter:
             return private + self.ask("total", store.node)
         return self.on_tape(store.name) if store.kind == "kept" else self.outside("output", store.name)
 
-    def compute(self, number: int, values: dict[int, Value]) -> Value:
+    def compute(self, number: int, *arguments: Value) -> Value:
         node = self.nodes[number]
         if node.operator == "number":
             return self.code.real(float(node.name))
-        return FUNCTIONS[node.operator](*(values[argument] for argument in node.arguments))
+        return FUNCTIONS[node.operator](*arguments)
 
     def write_columns(self, size: Measured, stores: list[Store]) -> None:
         code, length = self.code, self.ask("length", size)
@@ -135,9 +146,10 @@ class PassWriter:
                 sources[number] = address
             elif number in needed:
                 needed.update(self.nodes[number].arguments)
-        values: dict[int, Value] = {}
+        uniform: dict[int, Value] = {}
         for number in sorted(needed & self.uniform):
-            values[number] = code.broadcast(sources[number]) if number in sources else self.compute(number, values)
+            arguments = [uniform[argument] for argument in self.nodes[number].arguments if number not in sources]
+            uniform[number] = code.broadcast(sources[number]) if number in sources else self.compute(number, *arguments)
         destinations = {store: self.destination(store) for store in stores}
         means = {store: Variable(code.real(0)) for store in stores if store.slot and store.slot.role == "mean"}
 
@@ -151,28 +163,39 @@ class PassWriter:
             if kind in STREAMED and name not in self.program.indexed
         ]
 
-        with code.loop(0, length, code.target.lanes) as column:
-            part, offset = Part(length - column), column * code.target.element_bytes
-            for address in coming:
+        def write_vectors(first: Value, width: int) -> None:
+            offsets = [(first + n) * code.target.vector_bytes for n in range(width)]
+            parts = [Whole(code)] * (width - 1) + [Part(length - (first + (width - 1)) * code.target.lanes)]
+            columns, values = list(zip(parts, offsets, strict=True)), {n: [v] * width for n, v in uniform.items()}
+            for address, offset in product(coming, offsets):
                 code.prefetch(address, offset, level=2)
             for number in sorted(needed - self.uniform):
                 if number not in sources:
-                    values[number] = self.compute(number, values)
+                    arguments = (values[argument] for argument in self.nodes[number].arguments)
+                    values[number] = code.abreast(partial(self.compute, number), *arguments)
                 elif self.nodes[number].operator in ("input", "vector"):  # the caller's rows are not padded
-                    values[number] = part.load(sources[number], offset)
+                    values[number] = [part.load(sources[number], offset) for part, offset in columns]
                 else:
-                    values[number] = code.load(sources[number], offset)
+                    values[number] = [code.load(sources[number], offset) for offset in offsets]
             for store, address in destinations.items():
-                if store in means:
-                    means[store].set(means[store].get() + part.only(values[store.node]))
-                else:
-                    self.write_store(store, values[store.node], part, address, offset)
+                for value, (part, offset) in zip(values[store.node], columns, strict=True):
+                    if store in means:
+                        means[store].set(means[store].get() + part.only(value))
+                    else:
+                        self.write_store(store, value, part, address, offset)
+
+        vectors, done = self.frame.vectors(length), code.integer(0)
+        for width in self.widths.get(size, (1,)):
+            stop = vectors - vectors % width
+            with code.loop(done, stop, width) as first:
+                write_vectors(first, width)
+            done = stop
 
         for store, total in means.items():
             count = code.spread(length.cast("sitofp", code.module.element))
             code.store(sum_of_lanes(total.get()) / count, destinations[store])
 
-    def write_store(self, store: Store, value: Value, part: Part, address: Value, offset: Value) -> None:
+    def write_store(self, store: Store, value: Value, part: Whole, address: Value, offset: Value) -> None:
         code = self.code
         match store.kind:
             case "output":
@@ -180,7 +203,7 @@ class PassWriter:
                 part.store(value + part.load(address, offset) if indexed else value, address, offset)
             case "total":
                 code.store(value + code.load(address, offset), address, offset)
-            case "slot" if store.slot and store.slot.role != "spill":
-                code.store(part.only(value), address, offset)  # products read on through the padding
+            case "slot" if store.slot and store.slot.role == "operand":
+                part.store(value, address, offset)  # the next slot may follow at once
             case _:
                 code.store(value, address, offset)

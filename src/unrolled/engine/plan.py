@@ -1,111 +1,22 @@
-"""Give a schedule its sizes: lay out memory, and write the instruction lists that the driver follows."""
+"""Write the instruction lists that the driver follows for one strategy, and share out the workspace."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from unrolled.engine.buffers import Array
-from unrolled.engine.driver import runtime
 from unrolled.engine.ir import WORD
-from unrolled.engine.passes import kernel_of
-from unrolled.engine.program import Factor, Measured, Program
-from unrolled.engine.records import INSTRUCTION_WORDS, Direct, Move, Multiply, Outer, Plan, Span
-from unrolled.engine.schedule import Block, Outers, Pass, Slot, Stage
-from unrolled.engine.strategy import Load, Strategy
-from unrolled.engine.target import Target
-from unrolled.equations import Shape
+from unrolled.engine.layout import Layout, Rows, odd_lines
+from unrolled.engine.records import Direct, Move, Multiply, Outer, Panels, Plan, Span
+from unrolled.engine.schedule import Pass, Slot
+from unrolled.engine.stages import Block, Outers, Stage
+from unrolled.engine.strategy import Strategy
+from unrolled.engine.tiles import Segment
 
-LINE = 64
 PAGE = 4096  # between two threads' memory, so that neither prefetches the other's
-Instruction = tuple[int, ...]
-
-
-class Place(NamedTuple):
-    """Where a parameter or a total lies, counted in elements."""
-
-    table_entry: int  # a parameter's address is at this index of the call's table; totals share one array
-    offset: int
-    stride: int
-
-
-def _odd_lines(size: int) -> int:
-    """Rows a power of two apart would compete for a few cache sets."""
-    return (-(-size // LINE) | 1) * LINE
-
-
-class Layout:
-    """The sizes and offsets of a program's rows, whatever the batch."""
-
-    def __init__(
-        self, program: Program, shapes: Mapping[str, Shape], places: Mapping[str, Place], target: Target
-    ) -> None:
-        self.program, self.shapes, self.places, self.target = program, shapes, places, target
-        self.kernel, self.runtime = kernel_of(program, target), runtime(target)
-        self.schedule = schedule = self.kernel.schedule
-        self.graph = graph = schedule.graph
-        self.lengths: dict[Measured, int] = {}
-        for number, node in enumerate(graph.nodes):
-            if node.operator in ("input", "recalled", "vector", "state"):
-                self.lengths[graph.size(number)] = shapes[node.name + "_prev" * (node.operator == "state")][0]
-            for factor in node.factors:
-                self.lengths |= {graph.size((factor.matrix, axis)): shapes[factor.matrix][axis] for axis in (0, 1)}
-
-        self.slots: dict[Slot, int] = {}
-        self.chunk_row, self.step_row = (self._lay_out(slots) for slots in (schedule.chunk_slots, schedule.step_slots))
-        taped = (*program.kept, *program.recalled)
-        *offsets, self.tape_row = accumulate((self.padded(self.length(name)) for name in taped), initial=0)
-        self.tape = dict(zip(taped, offsets, strict=True))
-        summed = list(dict.fromkeys(graph.named[name] for name in schedule.vector_totals))
-        *offsets, self.sums_size = accumulate((self.padded(self.lengths[graph.size(n)]) for n in summed), initial=0)
-        self.sums = dict(zip(summed, offsets, strict=True))
-
-    def padded(self, length: int) -> int:
-        return self.target.vectors(length) * self.target.vector_bytes
-
-    def length(self, name: str) -> int:
-        return self.lengths[self.graph.size(self.graph.named[name])]
-
-    def slot_length(self, slot: Slot) -> int:
-        return 1 if slot.role == "mean" else self.lengths[self.graph.size(slot.node)]
-
-    def vectors(self, slots: Sequence[Slot]) -> int:
-        return sum(self.target.vectors(self.slot_length(slot)) for slot in slots)
-
-    def _lay_out(self, slots: Sequence[Slot]) -> int:
-        *offsets, size = accumulate((self.padded(self.slot_length(slot)) for slot in slots), initial=0)
-        self.slots |= zip(slots, offsets, strict=True)
-        return _odd_lines(size)
-
-    def load(self) -> Load:
-        schedule, lanes = self.schedule, self.target.lanes
-
-        def products(stages: Sequence[Stage]) -> int:
-            return sum(
-                self.vectors(b.operands) * self.vectors(b.results) * lanes**2 for b in stages if isinstance(b, Block)
-            )
-
-        outers = [stage for stage in schedule.after if isinstance(stage, Outers)]
-        return Load(
-            recurrent=products(schedule.each),
-            hoisted=products(schedule.before + schedule.after),
-            summed=sum(self.vectors(o.lefts) * lanes * self.slot_length(o.right) for o in outers),
-            pointwise=4 * sum(self.lengths.get(self.graph.size(node), 0) for node in schedule.live) + 1000,
-            element_bytes=self.target.element_bytes,
-            row_bytes=self.chunk_row,
-            transposes=any(factor.transposed for node in self.graph.nodes for factor in node.factors),
-        )
-
-    def answer(self, kind: str, key: Hashable) -> int:
-        tables: dict[str, Mapping[Any, int]] = {
-            "length": self.lengths,
-            "slot": self.slots,
-            "tape": self.tape,
-            "total": self.sums,
-        }
-        return self.places[str(key)].table_entry if kind == "parameter" else tables[kind][key]
+Instruction = tuple[int, ...]  # a function's address, then its record
 
 
 @dataclass(frozen=True)
@@ -119,12 +30,15 @@ class Planned:
 class Planner:
     def __init__(self, layout: Layout, strategy: Strategy) -> None:
         self.layout, self.strategy = layout, strategy
+        self.rows = rows = Rows(layout, strategy.merged, tight=not strategy.direct)
         self.vector, self.element = layout.target.vector_bytes, layout.target.element_bytes
+        self.meeting = [self.instruction("barrier")] * (strategy.threads > 1)
         self.setup: list[Instruction] = []
+        self.clearing: list[Instruction] = []
         self.teardown: list[Instruction] = []
         self.packed_size = 0
-        self.step_offset = strategy.capacity * layout.chunk_row
-        self.arena_size = self.sums_offset = self.step_offset + strategy.capacity * layout.step_row
+        self.step_offset = strategy.capacity * rows.chunk_row
+        self.arena_size = self.step_offset + strategy.capacity * rows.step_row
         self.unpacked: set[str] = set()
 
     def instruction(self, name: str, record: Sequence[int] = ()) -> Instruction:
@@ -134,52 +48,64 @@ class Planner:
         entry, offset, stride = self.layout.places[name]
         return entry, offset * self.element, stride * self.element
 
-    def block(self, block: Block) -> list[Instruction]:
-        layout, first = self.layout, block.operands[0]
-        grid: list[tuple[Slot, Slot, Factor]] = [
-            (operand, result, factor)
-            for operand, row in zip(block.operands, block.factors, strict=True)
-            for result, factor in zip(block.results, row, strict=True)
-        ]
-        if self.strategy.direct:
-            return [
-                self.instruction("direct", Direct(
-                    layout.slots[operand], operand.in_step, layout.slot_length(operand),
-                    layout.slots[result], layout.slot_length(result), block.accumulate or operand != first,
-                    *self.in_bytes(factor.matrix),
-                ))
-                for operand, result, factor in grid
-            ]  # fmt: skip
+    def answer(self, kind: str, key: Hashable) -> int:
+        layout = self.layout
+        tables: dict[str, Mapping[Any, int]] = {
+            "length": layout.lengths,
+            "slot": self.rows.slots,
+            "tape": layout.tape,
+            "total": layout.sums,
+        }
+        return layout.places[str(key)].table_entry if kind == "parameter" else tables[kind][key]
 
-        def depth_before(operand: Slot) -> int:
-            return (layout.slots[operand] - layout.slots[first]) // self.element
+    def segment(self, operand: Slot) -> Segment:
+        stride = self.rows.step_row if operand.in_step else self.rows.chunk_row
+        return Segment(operand.in_step, self.rows.slots[operand], stride, self.layout.slot_length(operand))
 
-        packed, panel = self.packed_size, _odd_lines(layout.vectors(block.operands) * layout.target.lanes * self.vector)
-        self.packed_size += panel * layout.vectors(block.results)
-        for operand, result, factor in grid:
-            panels = packed + (layout.slots[result] - layout.slots[block.results[0]]) // self.vector * panel
-            sizes = layout.slot_length(result), layout.slot_length(operand)
-            where = panels + depth_before(operand) * self.vector, panel
-            self.setup.append(
-                self.instruction("pack", Move(*self.in_bytes(factor.matrix), *sizes, *where, factor.transposed, 0))
-            )
-        depth = depth_before(block.operands[-1]) + layout.slot_length(block.operands[-1])
-        results = layout.slots[block.results[0]], layout.vectors(block.results), block.accumulate
+    def direct(self, block: Block) -> list[Instruction]:
         return [
-            self.instruction("multiply", Multiply(layout.slots[first], first.in_step, depth, *results, packed, panel))
-        ]
+            self.instruction("direct", Direct(
+                *self.segment(operand), self.rows.slots[result], self.layout.slot_length(result),
+                block.accumulate or index > 0, *self.in_bytes(factor.matrix),
+            ))
+            for result, factors in zip(block.results, block.factors, strict=True)
+            for index, (operand, factor) in enumerate(zip(block.operands, factors, strict=True))
+        ]  # fmt: skip
+
+    def block(self, block: Block) -> list[Instruction]:
+        rows, length = self.rows, self.layout.slot_length
+        depth = sum(map(length, block.operands))
+        size = odd_lines((depth + self.layout.target.lanes) * self.vector)  # packing writes whole squares
+        panels = Panels(self.packed_size, size, rows.vectors(block.results))
+        self.packed_size += size * panels.vectors
+        segments: list[Segment] = []
+        for index, segment in enumerate(map(self.segment, block.operands)):
+            deeper = panels._replace(first=panels.first + sum(s.depth for s in segments) * self.vector)
+            for result, factors in zip(block.results, block.factors, strict=True):
+                part = rows.start(block.results, result), length(result), segment.depth
+                move = Move(*deeper, *part, *self.in_bytes(factors[index].matrix), factors[index].transposed)
+                self.setup.append(self.instruction("pack", move))
+            last = segments[-1] if segments else None
+            if last and (last.base, last.offset + last.depth * self.element) == (segment.base, segment.offset):
+                segment = segments.pop()._replace(depth=last.depth + segment.depth)
+            segments.append(segment)
+        record = Multiply(*panels, rows.slots[block.results[0]], block.accumulate, depth, len(segments))
+        return [self.instruction("multiply", [*record, *(word for segment in segments for word in segment)])]
 
     def outers(self, outers: Outers) -> list[Instruction]:
-        layout, first = self.layout, self.layout.slots[outers.lefts[0]]
-        depth, vectors = layout.slot_length(outers.right), layout.vectors(outers.lefts)
-        sums, panel = self.arena_size, _odd_lines(depth * self.vector)
-        self.arena_size += panel * vectors
+        rows, depth = self.rows, self.layout.slot_length(outers.right)
+        sums = Panels(self.arena_size, odd_lines(depth * self.vector), rows.vectors(outers.lefts))
+        self.arena_size += sums.size * sums.vectors
+        self.clearing.append(self.instruction("clear", sums))
+        self.teardown.append(self.instruction("merge", sums))
         for left, name in zip(outers.lefts, outers.totals, strict=True):
-            panels = sums + (layout.slots[left] - first) // self.vector * panel
-            move = Move(*self.in_bytes(name), layout.slot_length(left), depth, panels, panel, 0, name in self.unpacked)
-            self.teardown.append(self.instruction("unpack", move))
+            part, again = (rows.start(outers.lefts, left), self.layout.slot_length(left), depth), name in self.unpacked
+            self.teardown += [
+                *self.meeting * again,
+                self.instruction("unpack", Move(*sums, *part, *self.in_bytes(name), again)),
+            ]
             self.unpacked.add(name)
-        return [self.instruction("outer", Outer(first, vectors, layout.slots[outers.right], depth, sums, panel))]
+        return [self.instruction("outer", Outer(*sums, rows.slots[outers.lefts[0]], rows.slots[outers.right], depth))]
 
     def stages(self, stages: Sequence[Stage], shared: bool, circular: bool = False) -> list[Instruction]:
         """A team meets after each stage. Between two passes of a step it need not: each row stays with its thread."""
@@ -187,51 +113,54 @@ class Planner:
         for stage, following in zip(stages, [*stages[1:], *stages[:1]], strict=True):
             if isinstance(stage, Pass):
                 listed.append((self.layout.kernel.addresses[stage],))
+            elif isinstance(stage, Outers):
+                listed += self.outers(stage)
             else:
-                listed += self.block(stage) if isinstance(stage, Block) else self.outers(stage)
+                listed += self.direct(stage) if self.strategy.direct else self.block(stage)
             if shared and not (circular and isinstance(stage, Pass) and isinstance(following, Pass)):
-                listed.append(self.instruction("barrier"))
+                listed += self.meeting
         return listed
 
     def states(self, name: str, kind: str) -> list[Instruction]:
         layout, program = self.layout, self.layout.program
         spans = [
-            Span(layout.slots[slot], layout.slot_length(slot), program.streams.index((kind, state)))
+            Span(self.rows.slots[slot], layout.slot_length(slot), program.streams.index((kind, state)))
             for state, slot in zip(program.states, layout.schedule.step_slots, strict=False)
         ]
         return [self.instruction(name, span) for span in spans]
 
-    def plan(self) -> Planned:
-        layout, strategy, schedule, program = self.layout, self.strategy, self.layout.schedule, self.layout.program
-        meeting = [self.instruction("barrier")] * (strategy.threads > 1)
+    def lists(self) -> list[list[Instruction]]:
+        """In the order of `Plan`'s fields."""
+        layout, strategy, stages, meeting = self.layout, self.strategy, self.rows.stages, self.meeting
         team_meeting = meeting * strategy.team
-        before = team_meeting + self.stages(schedule.before, strategy.team)
-        each = self.stages(schedule.each, strategy.team and not strategy.solo, circular=True)
-        after = team_meeting + self.stages(schedule.after, strategy.team)
-        for name in schedule.vector_totals:
+        before = team_meeting + self.stages(stages.before, strategy.team)
+        each = self.stages(stages.each, strategy.team and not strategy.solo, circular=True)
+        after = team_meeting + self.stages(stages.after, strategy.team)
+        for name in layout.schedule.vector_totals:
             span = Span(layout.sums[layout.graph.named[name]], layout.length(name), self.in_bytes(name)[1])
             self.teardown.append(self.instruction("collect", span))
-        self.setup.append(
-            self.instruction("clear", Span(self.sums_offset, (self.arena_size - self.sums_offset) // self.vector, 0))
-        )
         start = self.states("load_state", "first") + team_meeting
         finish = team_meeting + self.states("store_state", "last") + team_meeting
-        teardown = meeting + self.teardown if self.teardown else []
+        teardown = self.clearing + meeting + self.teardown if self.teardown else []
+        return [self.setup + meeting * (not strategy.own_weights), start, before, each, after, finish, teardown]
 
-        words = [layout.answer(*question) for question in layout.kernel.questions]
-        offsets = []
-        for instructions in (self.setup + meeting, start, before, each, after, finish, teardown):
+    def plan(self) -> Planned:
+        layout, strategy, streams = self.layout, self.strategy, len(self.layout.program.streams)
+        words, offsets = [self.answer(*question) for question in layout.kernel.questions], []
+        for instructions in self.lists():
             offsets.append((len(Plan._fields) + len(words)) * WORD)
-            for instruction in instructions:
-                words += [*instruction, *[0] * (INSTRUCTION_WORDS - len(instruction))]
+            for function, *record in instructions:
+                words += [function, (2 + len(record)) * WORD, *record]
             words.append(0)
-        private = self.packed_size + self.arena_size * (1 if strategy.team else strategy.threads)
-        tables = 3 * WORD * (strategy.capacity + len(program.streams))  # three words for each row and each stream
-        private_size = _odd_lines(layout.sums_size + tables + PAGE)
+        packed_size, arena_size = odd_lines(self.packed_size + PAGE), odd_lines(self.arena_size + PAGE)
+        arena = packed_size * (strategy.threads if strategy.own_weights else 1)
+        private = arena + arena_size * (1 if strategy.team else strategy.threads)
+        tables = 3 * WORD * (strategy.capacity + streams)  # three words for each row and each stream
+        private_size = odd_lines(layout.sums_size + tables + PAGE)
         header = Plan._make([
             *offsets, strategy.groups, strategy.team, strategy.solo, strategy.patience, strategy.capacity,
-            layout.chunk_row, layout.step_row, self.packed_size, self.arena_size, self.step_offset,
-            private, private_size, layout.sums_size, len(program.streams),
+            self.rows.chunk_row, self.rows.step_row, packed_size * strategy.own_weights, arena, arena_size,
+            self.step_offset, private, private_size, layout.sums_size, streams,
         ])  # fmt: skip
         table = np.array([*header, *words], np.int64)
         return Planned(strategy, table, table.ctypes.data, private + private_size * strategy.threads)

@@ -5,8 +5,6 @@ Python fills a record with integers, and the emitter reads the same record as IR
 
 from typing import Any, NamedTuple
 
-INSTRUCTION_WORDS = 12  # a function's address, then its record
-
 
 class Call(NamedTuple):
     """One run. The NumPy arrays follow it: inputs, outputs, first states, last states; then any tape and tokens."""
@@ -45,7 +43,10 @@ class Stream(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """How a run is laid out. The first seven are offsets of instruction lists, which end with a zero."""
+    """How a run is laid out. The first seven are offsets of instruction lists, which end with a zero.
+
+    An instruction is a function's address, its own size, and a record.
+    """
 
     setup: Any  # once, shared among the threads
     start: Any  # for each group of rows
@@ -61,6 +62,7 @@ class Plan(NamedTuple):
     capacity: Any  # rows in a chunk
     chunk_row: Any
     step_row: Any
+    packed_size: Any  # the workspace starts with the packed weights: so far apart for each thread, or 0 for one copy
     arena: Any  # in the workspace, one per team or lone thread: chunk rows, step rows, sums of matrices
     arena_size: Any
     step_offset: Any
@@ -92,28 +94,38 @@ class Context(NamedTuple):
     table: Any  # (time, row of the batch) for each of the rows
     chunk: Any  # the first of the rows, in the chunk: lives until the chunk ends
     step: Any  # the same among the step rows, which hold the states and one step's temporaries
+    packed: Any
     arena: Any
+    summed: Any  # 0 until a chunk has written the sums of matrices
     streams: Any
 
 
-class Multiply(NamedTuple):
-    """result (+)= operand × packed matrices, for all rows."""
+class Panels(NamedTuple):
+    """A matrix as the tiles read and write it: each panel holds one vector of results for every step of depth."""
 
-    operand: Any
-    operand_in_step: Any
-    depth: Any
-    result: Any
+    first: Any
+    size: Any
     vectors: Any
+
+
+class Multiply(NamedTuple):
+    """result (+)= operands × packed matrices, for all rows. So many `tiles.Segment`s follow."""
+
+    first: Any
+    size: Any
+    vectors: Any
+    result: Any
     accumulate: Any
-    packed: Any  # in the workspace
-    panel: Any
+    depth: Any
+    segments: Any
 
 
 class Direct(NamedTuple):
     """result (+)= matrix × operand from the caller's own matrix, where too few rows would repay packing it."""
 
-    operand: Any
     operand_in_step: Any
+    operand: Any
+    operand_row: Any
     depth: Any
     result: Any
     length: Any
@@ -124,28 +136,29 @@ class Direct(NamedTuple):
 
 
 class Outer(NamedTuple):
-    """sums += outer(left, right), over all rows."""
+    """Panels in the arena += outer(left, right), over all rows."""
 
-    left: Any
+    first: Any
+    size: Any
     vectors: Any
+    left: Any
     right: Any
     length: Any
-    sums: Any  # in the arena
-    panel: Any
 
 
 class Move(NamedTuple):
-    """Between a caller's matrix and panels, each of which holds one vector of `length` for every step of `depth`."""
+    """Between a caller's matrix and `length` lanes of some panels, from lane `start` on."""
 
+    first: Any
+    size: Any
+    vectors: Any
+    start: Any
+    length: Any
+    depth: Any
     parameter: Any
     offset: Any
     stride: Any
-    length: Any
-    depth: Any
-    panels: Any
-    panel: Any
-    transposed: Any  # packing: the product is transpose(W) @ v
-    accumulate: Any  # unpacking: an earlier move wrote this matrix
+    flag: Any  # packing: the product is transpose(W) @ v. Unpacking: add to what an earlier move wrote
 
 
 class Span(NamedTuple):

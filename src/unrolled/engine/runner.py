@@ -10,7 +10,8 @@ import numpy as np
 from unrolled.engine import buffers, strategy
 from unrolled.engine.batches import Batch
 from unrolled.engine.buffers import Array
-from unrolled.engine.plan import Layout, Place, Planned, Planner
+from unrolled.engine.layout import Layout, Place
+from unrolled.engine.plan import Planned, Planner
 from unrolled.engine.program import Program
 from unrolled.engine.records import Call
 from unrolled.engine.target import target_for

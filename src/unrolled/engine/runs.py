@@ -11,7 +11,7 @@ import numpy as np
 from unrolled.cells import Cell
 from unrolled.cells.variants import MASK, with_dropout_mask
 from unrolled.engine.derive import derive, gradient_of
-from unrolled.engine.plan import Place
+from unrolled.engine.layout import Place
 from unrolled.engine.runner import Runner
 from unrolled.equations import Shape, shapes_of
 from unrolled.errors import InputError

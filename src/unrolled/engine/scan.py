@@ -12,7 +12,7 @@ from unrolled.engine import buffers
 from unrolled.engine.arrays import float_type, shaped
 from unrolled.engine.batches import Batch
 from unrolled.engine.buffers import Array, address
-from unrolled.engine.plan import Place
+from unrolled.engine.layout import Place
 from unrolled.engine.program import Program
 from unrolled.engine.runner import Runner
 from unrolled.engine.threads import get_threads

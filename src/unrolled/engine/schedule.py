@@ -1,11 +1,11 @@
 """Cut a program's graph into pointwise passes, with the matrix products between them.
 
-A product or a mean needs a whole row of its operand, so it ends one pass and feeds the next. Products that do not
-wait for a state run before a whole chunk of steps, and those that no state waits for run after it. No size is known
-here: one schedule serves them all.
+A product or a mean needs a whole row of its operand, so it ends one pass and feeds the next. A first pass runs before a
+whole chunk of steps, and what no state waits for is left to a last one. No size is known here: one schedule serves them
+all.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal, NamedTuple
@@ -38,28 +38,6 @@ class Pass:
     loads: dict[int, Slot] = field(default_factory=dict)  # the nodes that it finds in a slot
 
 
-@dataclass(eq=False)
-class Block:
-    """Adjacent operands times a grid of matrices, into adjacent results: one call of the tiles."""
-
-    operands: list[Slot]
-    results: list[Slot]
-    factors: list[list[Factor]]  # [operand][result]
-    accumulate: bool
-
-
-@dataclass(eq=False)
-class Outers:
-    """The outer products of adjacent left operands with one right operand."""
-
-    lefts: list[Slot]
-    right: Slot
-    totals: list[str]
-
-
-Stage = Pass | Block | Outers
-
-
 class Schedule:
     def __init__(self, program: Program) -> None:
         self.program, self.graph = program, Graph(program)
@@ -71,11 +49,15 @@ class Schedule:
         self.sums, self.means = self._of_kind("products"), self._of_kind("mean")
         self.waiting = graph.downstream({*self._of_kind("state"), *self.sums, *self.means})
         awaited = graph.reached(recurrent + [a for node in (*self.sums, *self.means) for a in nodes[node].arguments])
-        self.late = graph.downstream({node for node in self.sums if node not in awaited and self._waits(node)})
+        self.late = graph.downstream({node for node in self.sums if node not in awaited and self.waits(node)})
+
+        # The length of the rows on which a recurrence does most of its work.
+        sizes = Counter(graph.size(node) for node in sorted(self.live - graph.constant))
+        self.main_size = max(sizes, key=sizes.__getitem__, default=None) if program.states else None
 
         self.levels: list[int] = []  # the first pass that can know each node
         for number, node in enumerate(nodes):
-            barrier = node.operator == "mean" or self._waits(number)
+            barrier = node.operator == "mean" or self.waits(number)
             self.levels.append(max((self.levels[argument] + barrier for argument in node.arguments), default=0))
         self.first, self.last = Pass(), Pass()
         self.passes = [Pass() for _ in range(1 + max((self.levels[n] for n in self.live - self.late), default=0))]
@@ -88,23 +70,17 @@ class Schedule:
         self.step_slots += [
             s.slot for p in self.passes for s in p.stores if s.slot and s.slot.role in ("spill", "mean")
         ]
-        self._position = {slot: n for n, slot in enumerate([*self.chunk_slots, None, *self.step_slots])}
-        self._written: set[Slot] = set()
-        self.before = _busy([self.first, *self._blocks(self.sums, early=True)])
-        self.each = [s for level, p in enumerate(self.passes) for s in _busy([*self._blocks(self._due(level)), p])]
-        late_sums = [node for node in self.sums if node in self.late]
-        self.after = _busy([*self._blocks(late_sums), self.last, *self._outers()])
 
     def _of_kind(self, operator: str) -> list[int]:
         return [node for node in sorted(self.live) if self.graph.nodes[node].operator == operator]
 
-    def _waits(self, node: int) -> bool:
+    def waits(self, node: int) -> bool:
         return any(factor.operand in self.waiting for factor in self.graph.nodes[node].factors)
 
-    def _due(self, level: int) -> list[int]:
+    def due(self, level: int) -> list[int]:
         return [node for node in self.sums if node not in self.late and self.levels[node] == level]
 
-    def _operand_slot(self, node: int, factor: Factor) -> Slot:
+    def operand_slot(self, node: int, factor: Factor) -> Slot:
         in_place = self.graph.nodes[factor.operand].operator == "state" and node not in self.late
         return Slot("state" if in_place else "operand", factor.operand)
 
@@ -122,7 +98,7 @@ class Schedule:
             for factor in graph.nodes[node].factors:
                 if factor.operand not in self.waiting:
                     self._store_operand(factor.operand, -1)
-                elif node not in self.late and not self._operand_slot(node, factor).in_step:
+                elif node not in self.late and not self.operand_slot(node, factor).in_step:
                     self._store_operand(factor.operand, self.levels[node] - 1)
         for node in self.means:
             store = Store(graph.nodes[node].arguments[0], graph.size(node), "slot", Slot("mean", node))
@@ -150,7 +126,7 @@ class Schedule:
         roots += [(soonest(new), new) for new in updates.values()]
         last_read = dict.fromkeys(updates, 0)
         for level, reached in enumerate(self._computed_by_level(roots)):
-            reached |= {a for node in self._due(level) for a in graph.nodes[node].arguments}
+            reached |= {a for node in self.due(level) for a in graph.nodes[node].arguments}
             last_read |= dict.fromkeys(reached & updates.keys(), level)
         safe = all(soonest(new) >= last_read[old] for old, new in updates.items())
         for old, new in updates.items():
@@ -208,50 +184,3 @@ class Schedule:
         )
         sums = sorted(self.sums, key=lambda node: (node in self.late, fmean(nodes[node].arguments)))
         return [Slot("operand", node) for node in operands] + [Slot("products", node) for node in sums]
-
-    def _adjacent(self, first: Slot, second: Slot) -> bool:
-        return self._position[second] == self._position[first] + 1
-
-    def _blocks(self, sums: list[int], early: bool = False) -> list[Block]:
-        products = [
-            (self._operand_slot(node, factor), Slot("products", node), factor)
-            for node in sums
-            for factor in self.graph.nodes[node].factors
-            if (factor.operand not in self.waiting) == early
-        ]
-        wide: list[Block] = []
-        for operand, result, factor in sorted(products, key=lambda p: (self._position[p[0]], self._position[p[1]])):
-            accumulate = result in self._written
-            self._written.add(result)
-            last = wide[-1] if wide else None
-            if (
-                last
-                and (last.operands, last.accumulate) == ([operand], accumulate)
-                and self._adjacent(last.results[-1], result)
-            ):
-                last.results.append(result)
-                last.factors[0].append(factor)
-            else:
-                wide.append(Block([operand], [result], [[factor]], accumulate))
-        deep: list[Block] = []
-        for block in wide:
-            if deep and deep[-1].results == block.results and self._adjacent(deep[-1].operands[-1], block.operands[0]):
-                deep[-1].operands += block.operands
-                deep[-1].factors += block.factors
-            else:
-                deep.append(block)
-        return deep
-
-    def _outers(self) -> list[Outers]:
-        products = [(Slot("operand", right), Slot("operand", left), total) for total, left, right in self.graph.outers]
-        runs: list[Outers] = []
-        for right, left, total in sorted(products, key=lambda p: (self._position[p[0]], self._position[p[1]])):
-            if not (runs and runs[-1].right == right and self._adjacent(runs[-1].lefts[-1], left)):
-                runs.append(Outers([], right, []))
-            runs[-1].lefts.append(left)
-            runs[-1].totals.append(total)
-        return runs
-
-
-def _busy(stages: list[Stage]) -> list[Stage]:
-    return [stage for stage in stages if not isinstance(stage, Pass) or stage.stores]

@@ -32,6 +32,8 @@ class Strategy(NamedTuple):
     patience: int  # how many naps at a chunk's barriers still leave the team a gain
     capacity: int  # rows in a chunk
     direct: bool  # multiply by the weights where they lie, without packing them
+    merged: bool  # take the input's products inside the step
+    own_weights: bool  # each thread packs a copy, rather than fetch parts from the others' caches
 
 
 def choose(load: Load, steps: int, batch: int, threads: int) -> Strategy:
@@ -56,4 +58,6 @@ def choose(load: Load, steps: int, batch: int, threads: int) -> Strategy:
     wanted = 256 if size > CACHE_BYTES else 192 if load.summed or team else max(32, 16 * 1024 // load.row_bytes)
     capacity = rows * max(1, min(steps, wanted // rows))
     direct = steps * batch <= MOST_DIRECT_ROWS and not load.transposes
-    return Strategy(threads, groups, team, team and step_shares < 2, 4 + capacity * weights // NAP, capacity, direct)
+    small = not team and (load.recurrent + load.hoisted) * load.element_bytes <= CACHE_BYTES
+    solo, patience = team and step_shares < 2, 4 + capacity * weights // NAP
+    return Strategy(threads, groups, team, solo, patience, capacity, direct, small and rows >= 4, small)

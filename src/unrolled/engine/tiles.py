@@ -1,21 +1,35 @@
 """Matrix products in register tiles, and the transposes that feed them. Nothing here depends on a cell."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from unrolled.engine.ir import Function, Module, Part, Value, Variable
+from unrolled.engine.ir import WORD, Function, Module, Part, Value, Variable
 from unrolled.engine.target import Target
 
 FIRST_LEVEL_BYTES = 16 * 1024  # how much of the right-hand matrix stays in the first-level cache while rows pass by
+
+
+class Segment(NamedTuple):
+    """Some of A's columns. They start so far past one of the product's `bases`."""
+
+    base: Any
+    offset: Any
+    row: Any
+    depth: Any
+
+
+SEGMENT_BYTES = len(Segment._fields) * WORD
 
 
 class Product(NamedTuple):
     """C (+)= A B. A is read one number at a time; B and C are rows of vectors. The strides are in bytes."""
 
     rows: Value
+    top: Value  # the first row of A
     depth: Value
     vectors: Value
-    a: Value
-    a_row: Value
+    bases: Value  # a table of addresses
+    a: Value  # a table of segments, none of them empty
+    a_end: Value
     a_depth: Value
     b: Value
     b_depth: Value
@@ -32,22 +46,25 @@ def tile_rows(target: Target) -> int:
 
 def _widths(target: Target, rows: int) -> list[int]:
     """Tile widths in vectors, widest first. Few rows need a wide tile to keep the multipliers busy."""
-    widest = 8 if rows == 1 else 4 if rows * 4 + 5 <= target.registers and rows <= 4 else 2
-    return [width for width in (8, 4, 2, 1) if width <= widest]
+    widths = (8, 4, 2, 1) if rows == 1 else (4, 2, 1) if rows <= 3 else (3, 2, 1)
+    return [width for width in widths if rows == 1 or rows * width + width < target.registers]
 
 
 def _tile(code: Function, p: Product, rows: int, first: Value, width: int) -> None:
-    a = [p.a + p.a_row * row for row in range(rows)]
     b = [p.b + p.b_vector * (first + column) for column in range(width)]
-    sums = [[Variable(code.real(0)) for _ in b] for _ in a]
+    sums = [[Variable(code.real(0)) for _ in b] for _ in range(rows)]
     b_offset = Variable(code.integer(0))
-    with code.loop(0, p.depth * p.a_depth, p.a_depth) as a_offset:
-        vectors = [code.load(column, b_offset.get()) for column in b]
-        for row, row_sums in zip(a, sums, strict=True):
-            number = code.broadcast(row, a_offset)
-            for vector, total in zip(vectors, row_sums, strict=True):
-                total.set(number * vector + total.get())
-        b_offset.set(b_offset.get() + p.b_depth)
+    with code.loop(p.a, p.a_end, SEGMENT_BYTES, at_least_once=True) as address:
+        segment = code.read(Segment, address)
+        start = code.word(p.bases + segment.base * WORD) + segment.offset + segment.row * p.top
+        a = [start + segment.row * row for row in range(rows)]
+        with code.loop(0, segment.depth * p.a_depth, p.a_depth, at_least_once=True) as a_offset:
+            vectors = [code.load(column, b_offset.get()) for column in b]
+            for row, row_sums in zip(a, sums, strict=True):
+                number = code.broadcast(row, a_offset)
+                for vector, total in zip(vectors, row_sums, strict=True):
+                    total.set(number * vector + total.get())
+            b_offset.set(b_offset.get() + p.b_depth)
     corner = p.c + p.c_vector * first
     places = [
         (total, corner + p.c_row * row, p.c_vector * column)
@@ -68,7 +85,9 @@ def emit_product(module: Module) -> None:
         code = module.function(f"strip{rows}", len(Product._fields))
         p, done = Product(*code.arguments), code.integer(0)
         for width in _widths(module.target, rows):
-            stop = p.vectors & -width
+            stop = p.vectors - (p.vectors - done) % width
+            if width == 3:  # two tiles of 2 are quicker than one of 3 and one of 1
+                stop = (p.vectors - stop).equals(1).choose((stop - 3).at_least(0), stop)
             with code.loop(done, stop, width) as first:
                 _tile(code, p, rows, first, width)
             done = stop
@@ -85,12 +104,13 @@ def emit_product(module: Module) -> None:
     def many_strips() -> None:
         count = (p.rows + (most - 1)) // most
         height, taller = p.rows // count, p.rows % count
-        band = (code.integer(FIRST_LEVEL_BYTES // module.target.vector_bytes) // p.depth & -2).at_least(2)
-        with code.loop(0, p.vectors, band) as first, code.loop(0, count) as strip:
-            top = strip * height + strip.at_most(taller)
+        width = _widths(module.target, most)[0]
+        band = (code.integer(FIRST_LEVEL_BYTES // module.target.vector_bytes // width) // p.depth).at_least(1) * width
+        with code.loop(0, (p.vectors - 1).at_least(1), band) as first, code.loop(0, count) as strip:
+            top, left = strip * height + strip.at_most(taller), p.vectors - first
             piece = p._replace(
-                vectors=(p.vectors - first).at_most(band),
-                a=p.a + p.a_row * top,
+                vectors=(left > band + 1).choose(band, left),  # a last vector joins the band before it
+                top=top,
                 b=p.b + p.b_vector * first,
                 c=p.c + p.c_row * top + p.c_vector * first,
             )
@@ -135,7 +155,7 @@ def emit_transpose(module: Module) -> None:
 
 
 def emit_dots(module: Module) -> None:
-    """`dots`: one vector of results, each the dot product of a matrix row with an operand that is padded with 0."""
+    """`dots`: one vector of results, each the dot product of a matrix row with the operand."""
     code, target = module.function("dots", 7), module.target
     matrix, stride, rows, depth, operand, result, accumulate = code.arguments
     sums: list[Value] = []
@@ -148,7 +168,8 @@ def emit_dots(module: Module) -> None:
             for start, total in zip(starts, totals, strict=True):
                 total.set(code.load(start, offset) * vector + total.get())
         with code.when((depth % target.lanes).differs(0)):
-            part, vector = Part(depth % target.lanes), code.load(operand, whole)
+            part = Part(depth % target.lanes)
+            vector = part.load(operand, whole)
             for start, total in zip(starts, totals, strict=True):
                 total.set(part.load(start, whole) * vector + total.get())
         sums += [total.get() for total in totals]

@@ -1,0 +1,119 @@
+"""Give a schedule its sizes, and say where each of its values lies."""
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from unrolled.engine.driver import runtime
+from unrolled.engine.passes import kernel_of, schedule_of, widths_for
+from unrolled.engine.program import Measured, Program
+from unrolled.engine.schedule import Slot
+from unrolled.engine.stages import Block, Outers, Stage, stages_of
+from unrolled.engine.strategy import Load
+from unrolled.engine.target import Target
+from unrolled.equations import Shape
+
+LINE = 64
+MOST_PADDING = 1.04  # up to this, padding each of a product's results costs less than reading them unaligned
+
+
+class Place(NamedTuple):
+    """Where a parameter or a total lies, counted in elements."""
+
+    table_entry: int  # a parameter's address is at this index of the call's table; totals share one array
+    offset: int
+    stride: int
+
+
+def odd_lines(size: int) -> int:
+    """Rows a power of two apart would compete for a few cache sets."""
+    return (-(-size // LINE) | 1) * LINE
+
+
+class Layout:
+    """A program's lengths, its compiled code, and the offsets in its tape and its sums, whatever the batch."""
+
+    def __init__(
+        self, program: Program, shapes: Mapping[str, Shape], places: Mapping[str, Place], target: Target
+    ) -> None:
+        self.program, self.places, self.target = program, places, target
+        self.schedule = schedule = schedule_of(program)
+        self.graph = graph = schedule.graph
+        self.lengths: dict[Measured, int] = {}
+        for number, node in enumerate(graph.nodes):
+            if node.operator in ("input", "recalled", "vector", "state"):
+                self.lengths[graph.size(number)] = shapes[node.name + "_prev" * (node.operator == "state")][0]
+            for factor in node.factors:
+                self.lengths |= {graph.size((factor.matrix, axis)): shapes[factor.matrix][axis] for axis in (0, 1)}
+        vectors = 1 if schedule.main_size is None else target.vectors(self.lengths[schedule.main_size])
+        self.kernel, self.runtime = kernel_of(program, target, widths_for(vectors, target)), runtime(target)
+
+        taped = (*program.kept, *program.recalled)
+        *offsets, self.tape_row = accumulate((self.padded(self.length(name)) for name in taped), initial=0)
+        self.tape = dict(zip(taped, offsets, strict=True))
+        summed = list(dict.fromkeys(graph.named[name] for name in schedule.vector_totals))
+        *offsets, self.sums_size = accumulate((self.padded(self.lengths[graph.size(n)]) for n in summed), initial=0)
+        self.sums = dict(zip(summed, offsets, strict=True))
+
+    def padded(self, length: int) -> int:
+        return self.target.vectors(length) * self.target.vector_bytes
+
+    def length(self, name: str) -> int:
+        return self.lengths[self.graph.size(self.graph.named[name])]
+
+    def slot_length(self, slot: Slot) -> int:
+        return 1 if slot.role == "mean" else self.lengths[self.graph.size(slot.node)]
+
+    def load(self) -> Load:
+        rows, lanes = Rows(self, merged=False), self.target.lanes
+        before, each, after = rows.stages
+
+        def products(stages: Sequence[Stage]) -> int:
+            blocks = [stage for stage in stages if isinstance(stage, Block)]
+            return sum(sum(map(self.slot_length, b.operands)) * rows.vectors(b.results) * lanes for b in blocks)
+
+        outers = [stage for stage in after if isinstance(stage, Outers)]
+        return Load(
+            recurrent=products(each),
+            hoisted=products(before + after),
+            summed=sum(rows.vectors(o.lefts) * lanes * self.slot_length(o.right) for o in outers),
+            pointwise=4 * sum(self.lengths.get(self.graph.size(node), 0) for node in self.schedule.live) + 1000,
+            element_bytes=self.target.element_bytes,
+            row_bytes=rows.chunk_row,
+            transposes=any(factor.transposed for node in self.graph.nodes for factor in node.factors),
+        )
+
+
+class Rows:
+    """The stages of a run, and the offset of each slot in the working rows.
+
+    A slot starts a new vector, unless the tiles take it together with the slot before. Four gates of 50 units then fill
+    13 vectors of 16, not 16.
+    """
+
+    def __init__(self, layout: Layout, merged: bool, tight: bool = True) -> None:
+        self.layout, self.stages = layout, stages_of(layout.schedule, merged)
+        listed = [stage for stages in self.stages for stage in stages]
+        results = [stage.results for stage in listed if isinstance(stage, Block)]
+        self.joined: set[Slot] = set()
+        for run in (results + [stage.lefts for stage in listed if isinstance(stage, Outers)]) * tight:
+            lengths = list(map(layout.slot_length, run))
+            if sum(map(layout.padded, lengths)) > MOST_PADDING * layout.padded(sum(lengths)):
+                # The tiles write whole vectors, so no product may start or end between two joined results.
+                self.joined |= {b for a, b in pairwise(run) if all((a in r) == (b in r) for r in results)}
+        self.slots: dict[Slot, int] = {}
+        self.chunk_row, self.step_row = map(self._lay_out, (layout.schedule.chunk_slots, layout.schedule.step_slots))
+
+    def _lay_out(self, slots: Sequence[Slot]) -> int:
+        layout, end = self.layout, 0
+        for slot in slots:
+            self.slots[slot] = end * layout.target.element_bytes if slot in self.joined else layout.padded(end)
+            end = self.slots[slot] // layout.target.element_bytes + layout.slot_length(slot)
+        return odd_lines(layout.padded(end))
+
+    def start(self, run: Sequence[Slot], slot: Slot) -> int:
+        """How many elements into a run of adjacent slots one of them starts."""
+        return (self.slots[slot] - self.slots[run[0]]) // self.layout.target.element_bytes
+
+    def vectors(self, run: Sequence[Slot]) -> int:
+        return self.layout.target.vectors(self.start(run, run[-1]) + self.layout.slot_length(run[-1]))
