@@ -1,10 +1,13 @@
 """Large arrays come from a pool, because touching fresh pages can cost more than the arithmetic on them."""
 
+import bisect
 import ctypes
 import math
+import pickle
 import threading
 import weakref
-from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,38 +16,51 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 SMALLEST = 64 * 1024  # below this the allocator reuses memory by itself
-MOST_IDLE_BYTES = 1 << 30
+MOST_BYTES = 1 << 30
+MOST_BUFFERS = 64
 MOST_IDLE_REQUESTS = 64  # a buffer that no request has wanted for this long is let go
 ALIGNMENT = 64
 
 
+@dataclass(slots=True)
+class Buffer:
+    size: int
+    memory: Any  # not an array, so that the views of an array made on it keep that array alive
+    holder: Callable[[], Array | None] = lambda: None
+    last_request: int = 0
+
+
 class Pool:
     def __init__(self) -> None:
-        self.returned: deque[Array] = deque()  # finalizers may run at any moment, so they touch nothing else
-        self.idle: list[tuple[int, Array]] = []
+        self.buffers: list[Buffer] = []  # smallest first
         self.requests = 0
         self.lock = threading.Lock()
 
-    def take(self, size: int) -> Array:
-        if not self.lock.acquire(blocking=False):  # never wait: after a fork, nobody would release it
-            return aligned(size)
+    def take(self, size: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+        if not self.lock.acquire(False):  # never wait: after a fork, nobody would release it
+            return np.ndarray(shape, dtype, aligned(size))
         try:
             self.requests += 1
-            while self.returned:
-                self.idle.append((self.requests, self.returned.popleft()))
-            self.idle = [entry for entry in self.idle if self.requests - entry[0] < MOST_IDLE_REQUESTS]
-            fitting = [(len(b), -n) for n, (_, b) in enumerate(self.idle) if size <= len(b) <= 2 * size]
-            if fitting:
-                return self.idle.pop(-min(fitting)[1])[1]
-            # Sizes are growing, as they do over batches of ever longer sequences: this one replaces its like.
-            self.idle = [entry for entry in self.idle if not size // 2 < len(entry[1]) < size]
-            return aligned(size)
+            for buffer in self.buffers:
+                if size <= buffer.size <= 2 * size and buffer.holder() is None:
+                    break
+            else:
+                buffer = self._new(size)
+            array: Array = np.ndarray(shape, dtype, buffer.memory)
+            buffer.holder, buffer.last_request = weakref.ref(array), self.requests
+            if not self.requests % MOST_IDLE_REQUESTS:
+                self.buffers = [b for b in self.buffers if self.requests - b.last_request < MOST_IDLE_REQUESTS]
+            return array
         finally:
             self.lock.release()
 
-    def give_back(self, buffer: Array) -> None:
-        if len(buffer) + sum(map(len, self.returned.copy())) + sum(len(b) for _, b in self.idle) <= MOST_IDLE_BYTES:
-            self.returned.append(buffer)
+    def _new(self, size: int) -> Buffer:
+        # Sizes are growing, as they do over batches of ever longer sequences: this one replaces its like.
+        self.buffers = [b for b in self.buffers if not size // 2 < b.size < size or b.holder() is not None]
+        buffer = Buffer(size, pickle.PickleBuffer(aligned(size).data))
+        if len(self.buffers) < MOST_BUFFERS and size + sum(b.size for b in self.buffers) <= MOST_BYTES:
+            bisect.insort(self.buffers, buffer, key=lambda b: b.size)
+        return buffer
 
 
 _pool = Pool()
@@ -70,13 +86,8 @@ def aligned(size: int) -> Array:
 
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     """An uninitialised array. Its memory goes back to the pool once it and all its views are gone."""
-    count = math.prod(shape)
-    if count * dtype.itemsize < SMALLEST:
-        return np.empty(shape, dtype)
-    buffer = _pool.take(count * dtype.itemsize)
-    owner = np.frombuffer(buffer.data, dtype, count)  # views keep this alive, since its own base is not an array
-    weakref.finalize(owner, _pool.give_back, buffer).atexit = False
-    return owner.reshape(shape)
+    size = math.prod(shape) * dtype.itemsize
+    return np.empty(shape, dtype) if size < SMALLEST else _pool.take(size, shape, dtype)
 
 
 def zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:

@@ -16,9 +16,7 @@ from unrolled.engine.dropout import draw_masks
 from unrolled.engine.initial import special_values
 from unrolled.engine.runs import Run
 from unrolled.engine.stack import NO_MASKS
-from unrolled.torch.bridge import DTYPES, Bridge, Compiled, Setting, UseError
-
-PLAIN = {Tensor, torch.nn.Parameter}
+from unrolled.torch.bridge import DTYPES, Bridge, UseError, are_plain
 
 
 def generator() -> np.random.Generator:
@@ -26,14 +24,10 @@ def generator() -> np.random.Generator:
     return np.random.default_rng(int(torch.randint(2**62, (), device="cpu")))
 
 
-def kernels_apply(x: Tensor, others: Sequence[Tensor]) -> bool:
-    dtype = x.dtype
-    for tensor in (x, *others):
-        if tensor.dtype is not dtype or not tensor.is_cpu or type(tensor) not in PLAIN:
-            return False
-    transformed = torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
-    traced = torch._C._is_tracing()
-    return dtype in DTYPES and not transformed and not traced
+def kernels_apply(x: Tensor, first: Sequence[Tensor]) -> bool:
+    if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0 or torch._C._is_tracing():
+        return False
+    return x.dtype in DTYPES and are_plain((x, *first), x.dtype)
 
 
 class Engine(torch.nn.Module):
@@ -44,6 +38,7 @@ class Engine(torch.nn.Module):
     dropout: float
     recurrent_dropout: float = 0.0
     initialisation: Mapping[str, Any] = {}
+    _bridges: Mapping[torch.dtype, Bridge] = {}
 
     def layout(self) -> tuple[Sequence[Run], Mapping[str, tuple[str, ...]]]:
         """The runs, and for each of the module's parameters the cell's parameters that are stacked in it."""
@@ -53,10 +48,9 @@ class Engine(torch.nn.Module):
         return False
 
     def bridge(self, dtype: torch.dtype) -> Bridge:
-        bridges: dict[torch.dtype, Bridge] = self.__dict__.setdefault("_bridges", {})
-        if dtype not in bridges:
-            bridges[dtype] = Bridge(*self.layout(), dtype)
-        return bridges[dtype]
+        if dtype not in self._bridges:
+            self._bridges = {**self._bridges, dtype: Bridge(*self.layout(), dtype)}
+        return self._bridges[dtype]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_bridges"}
@@ -86,48 +80,50 @@ class Engine(torch.nn.Module):
         return self._forward(input, hx, lengths)
 
     def _forward(self, input: Any, hx: Any, lengths: Any) -> tuple[Any, Any]:
-        if isinstance(input, Proxy):  # like torch.nn's layers, this is one node of a torch.fx graph
-            path = input.tracer.path_of_module(self)  # type: ignore[attr-defined]
-            return input.tracer.create_proxy("call_module", path, (input, hx, lengths), {})  # type: ignore[return-value]
-        packed = isinstance(input, PackedSequence)
-        x = input.data if packed else input
+        x, packed = input, False
+        if type(input) is not Tensor:
+            if isinstance(input, Proxy):  # like torch.nn's layers, this is one node of a torch.fx graph
+                path = input.tracer.path_of_module(self)  # type: ignore[attr-defined]
+                return input.tracer.create_proxy("call_module", path, (input, hx, lengths), {})  # type: ignore[return-value]
+            packed = isinstance(input, PackedSequence)
+            if not isinstance(x := input.data if packed else input, Tensor):
+                raise TypeError("The input must be a tensor or a PackedSequence.")
         first = () if hx is None else (hx,) if isinstance(hx, Tensor) else hx
-        if not isinstance(x, Tensor) or not isinstance(first, tuple | list) or not all(map(torch.is_tensor, first)):
-            raise TypeError("The input must be a tensor or a PackedSequence, and hx a tensor or a tuple of tensors.")
-        bridge, own = self.bridge(x.dtype), self._parameters
-        parameters: list[Any] = [own[name] if name in own else getattr(self, name) for name in bridge.tensors]
-        compiled = kernels_apply(x, [*first, *parameters])
+        if hx is not None and not (isinstance(first, (tuple, list)) and all(map(torch.is_tensor, first))):
+            raise TypeError("hx must be a tensor or a tuple of tensors.")
+        bridge = self.bridge(x.dtype)
+        parameters = bridge.parameters(self)
+        weights = bridge.weights(parameters) if kernels_apply(x, first) else None
         recurrent_dropout = self.recurrent_dropout if self.training else 0.0
-        if not compiled:
+        live_lengths = None
+        if not weights:
             if self.has_native_forward() and lengths is None and not recurrent_dropout:
                 return super().forward(input, hx)  # type: ignore[no-any-return]
             if any(t.dtype != x.dtype for t in (*first, *parameters)) and not torch.is_autocast_enabled(x.device.type):
                 raise UseError(f"The input is {x.dtype}. The states and the weights must have that dtype too.")
+            # In a recorded graph, lengths must stay a tensor: as numbers they would be fixed at the example's.
+            recorded = torch._C._is_tracing() or torch.compiler.is_exporting()
+            if recorded and packed:
+                raise UseError(
+                    "This layer can't be traced on a PackedSequence. Pass padded input and a tensor of lengths."
+                )
+            if recorded and isinstance(lengths, Tensor):
+                live_lengths, lengths = lengths, None
 
-        batched = packed or x.dim() == 3
-        # In a recorded graph, lengths must stay a tensor: as numbers they would be fixed at the example's.
-        recorded = not compiled and (torch._C._is_tracing() or torch.compiler.is_exporting())
-        if recorded and packed:
-            raise UseError("This layer can't be traced on a PackedSequence. Pass padded input and a tensor of lengths.")
-        live_lengths = lengths if recorded and isinstance(lengths, Tensor) else None
-        x, batch = self._sequence(input, x, lengths if live_lengths is None else None)
+        x, batch, batched = self._sequence(input, x, lengths)
         if hx is not None:
             first = self._states(first, bridge, batch.size, batched)
             if packed and input.sorted_indices is not None:
                 first = [state.index_select(1, input.sorted_indices) for state in first]
         masks = NO_MASKS
-        if recurrent_dropout or (self.training and self.dropout and len(bridge.stack.layers) > 1):
+        if recurrent_dropout or (self.dropout and self.training and len(bridge.stack.layers) > 1):
             masks = draw_masks(bridge.stack, batch, self.dropout, recurrent_dropout, generator())
 
         y: Any
-        if not compiled:
-            y, *last = bridge.by_operators(x, first, parameters, batch, masks, live_lengths)
-        elif masks is not NO_MASKS or (
-            torch.is_grad_enabled() and any(t.requires_grad for t in (*parameters, x, *first))
-        ):
-            y, *last = Compiled.apply(Setting(bridge, batch, masks, len(first)), x, *first, *parameters)
+        if weights:
+            y, *last = bridge.by_kernels(x, first, parameters, batch, masks, weights)
         else:
-            y, *last = bridge.infer(x, first, parameters, batch)
+            y, *last = bridge.by_operators(x, first, parameters, batch, masks, live_lengths)
 
         if packed:
             y = PackedSequence(y, input.batch_sizes, input.sorted_indices, input.unsorted_indices)
@@ -139,22 +135,26 @@ class Engine(torch.nn.Module):
             y = y.transpose(0, 1)
         return y, last[0] if len(last) == 1 else tuple(last)
 
-    def _sequence(self, input: Any, x: Tensor, lengths: Any) -> tuple[Tensor, Batch]:
+    def _sequence(self, input: Any, x: Tensor, lengths: Any) -> tuple[Tensor, Batch, bool]:
+        """The data with time first, its steps and rows, and whether it came with a batch axis."""
         packed, shape = input is not x, x.shape
-        if len(shape) not in ((2,) if packed else (2, 3)):
+        batched = len(shape) == 3 and not packed
+        if not batched and len(shape) != 2:
             raise UseError(f"Expected the input to be {'2D' if packed else '2D or 3D'}, got {len(shape)}D instead.")
         if shape[-1] != self.input_size:
             raise UseError(f"input.size(-1) must be equal to input_size. Expected {self.input_size}, got {shape[-1]}.")
         if packed:
             if lengths is not None:
                 raise UseError("A PackedSequence carries its own lengths. Leave `lengths` out.")
-            return x, Batch.packed(input.batch_sizes.numpy(), shape[0])
-        if len(shape) == 2 or self.batch_first:
-            x = x.unsqueeze(1) if len(shape) == 2 else x.transpose(0, 1)
+            return x, Batch.packed(input.batch_sizes.numpy(), shape[0]), True
+        if not batched or self.batch_first:
+            x = x.transpose(0, 1) if batched else x.unsqueeze(1)
             shape = x.shape
         if not shape[0]:
             raise UseError("Expected the sequence length to be larger than 0.")
-        return x, Batch.padded(shape[0], shape[1], lengths.tolist() if isinstance(lengths, Tensor) else lengths)
+        if lengths is not None and isinstance(lengths, Tensor):
+            lengths = lengths.tolist()
+        return x, Batch.padded(shape[0], shape[1], lengths), batched
 
     def _states(self, first: Sequence[Tensor], bridge: Bridge, batch: int, batched: bool) -> Sequence[Tensor]:
         runs, sizes = bridge.stack.runs, bridge.stack.state_sizes

@@ -1,7 +1,7 @@
 """Between tensors and the engine: views of the same memory, and one autograd function for a whole stack."""
 
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +12,20 @@ from unrolled.engine.arrays import as_array
 from unrolled.engine.batches import Batch
 from unrolled.engine.buffers import Array
 from unrolled.engine.runs import Run
-from unrolled.engine.stack import Masks, Stack, Tape, Weights
+from unrolled.engine.stack import NO_MASKS, Masks, Stack, Tape, Weights
 from unrolled.errors import InputError
 from unrolled.torch.operators import run_stack
 
 DTYPES: dict[torch.dtype, np.dtype[Any]] = {torch.float32: np.dtype(np.float32), torch.float64: np.dtype(np.float64)}
+PLAIN = {Tensor, torch.nn.Parameter}
+_needs_gradient = attrgetter("requires_grad")
+
+
+def are_plain(tensors: Sequence[Tensor], dtype: torch.dtype) -> bool:
+    for tensor in tensors:  # noqa: SIM110 (a generator takes twice as long)
+        if tensor.dtype is not dtype or not tensor.is_cpu or type(tensor) not in PLAIN:
+            return False
+    return True
 
 
 class UseError(InputError, RuntimeError):
@@ -30,9 +39,15 @@ class Bridge:
         self.stack, self.tensors = Stack(runs, DTYPES.get(dtype, DTYPES[torch.float32])), tensors
         parts = [self.stack.shapes[names[0]] for names in tensors.values()]
         self.shapes = [(len(names) * rows, *rest) for names, (rows, *rest) in zip(tensors.values(), parts, strict=True)]
-        starts = [*(self.stack.starts[names[0]] for names in tensors.values()), self.stack.size]
-        self.pieces = [(slice(*span), shape) for span, shape in zip(pairwise(starts), self.shapes, strict=True)]
-        self._known: tuple[list[Any], Weights] | None = None
+        self.dtype, starts = dtype, [self.stack.starts[names[0]] for names in tensors.values()]
+        self.pieces = [(shape, self.stack.dtype.itemsize * n) for shape, n in zip(self.shapes, starts, strict=True)]
+        self._known: tuple[list[Any], Weights | None] = [], None
+
+    def parameters(self, module: torch.nn.Module) -> list[Any]:
+        try:
+            return [*map(module._parameters.__getitem__, self.tensors)]
+        except KeyError:  # one is computed, as by weight_norm
+            return [getattr(module, name) for name in self.tensors]
 
     def split(self, parameters: Sequence[Tensor]) -> dict[str, Tensor]:
         pairs = zip(self.tensors.values(), parameters, strict=True)
@@ -40,17 +55,23 @@ class Bridge:
             name: part for names, tensor in pairs for name, part in zip(names, tensor.chunk(len(names)), strict=True)
         }
 
-    def weights(self, parameters: Sequence[Tensor]) -> Weights:
-        """Views, not copies: so they are never stale, and are made again only when a tensor has moved."""
-        where, known = [(p.data_ptr(), p.shape, p.is_contiguous()) for p in parameters], self._known
-        if known and known[0] == where:
-            return known[1]
+    def weights(self, parameters: Sequence[Tensor]) -> Weights | None:
+        """Views, not copies: so they are never stale, and are made again only when a tensor has moved.
+
+        None if the kernels can't read these tensors.
+        """
+        where = [type(p) in PLAIN and (p.data_ptr(), p.shape, p.is_contiguous()) for p in parameters]
+        known_where, weights = self._known
+        if where == known_where:
+            return weights
+        if not are_plain(parameters, self.dtype):
+            return None
         for name, parameter, shape in zip(self.tensors, parameters, self.shapes, strict=True):
             if parameter.shape != shape:
                 raise UseError(f"{name} has shape {tuple(parameter.shape)}, but {shape} is needed.")
         parts = self.split([parameter.detach().contiguous() for parameter in parameters])
         weights = Weights({name: part.numpy() for name, part in parts.items()})
-        if all(contiguous for _, _, contiguous in where):
+        if all(parameter.is_contiguous() for parameter in parameters):
             self._known = where, weights
         return weights
 
@@ -59,10 +80,20 @@ class Bridge:
         ready = array.dtype is self.stack.dtype and array.strides[-1] == array.itemsize
         return array if ready else as_array(array, "a tensor", self.stack.dtype)
 
-    def infer(self, x: Tensor, first: Sequence[Tensor], parameters: Sequence[Tensor], batch: Batch) -> list[Tensor]:
+    def by_kernels(
+        self,
+        x: Tensor,
+        first: Sequence[Tensor],
+        parameters: Sequence[Tensor],
+        batch: Batch,
+        masks: Masks,
+        weights: Weights,
+    ) -> Iterable[Tensor]:
+        if masks is not NO_MASKS or (torch.is_grad_enabled() and any(map(_needs_gradient, (*parameters, x, *first)))):
+            return _record(Setting(self, batch, masks, weights, len(first)), x, *first, *parameters)
         states = [*map(self.array, first)] or self.stack.resting_state
-        y, last = self.stack.infer(self.array(x), states, batch, self.weights(parameters), torch.get_num_threads())
-        return [*map(torch.from_numpy, (y, *last))]
+        y, last = self.stack.infer(self.array(x), states, batch, weights, torch.get_num_threads())
+        return map(torch.from_numpy, (y, *last))
 
     def by_operators(
         self,
@@ -83,36 +114,41 @@ class Setting(NamedTuple):
     bridge: Bridge
     batch: Batch
     masks: Masks
+    weights: Weights
     states: int  # how many of the tensors after x are first states; the rest are parameters
 
 
 class Compiled(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, setting: Setting, x: Tensor, *tensors: Tensor) -> tuple[Tensor, ...]:
-        bridge, stack = setting.bridge, setting.bridge.stack
-        first = [*map(bridge.array, tensors[: setting.states])] or stack.resting_state
-        weights, threads = bridge.weights(tensors[setting.states :]), torch.get_num_threads()
-        y, last, tape = stack.forward(bridge.array(x), first, setting.batch, weights, threads, setting.masks, keep=True)
+        bridge, batch, masks, weights, states = setting
+        first = [*map(bridge.array, tensors[:states])] if states else bridge.stack.resting_state
+        y, last, tape = bridge.stack.forward(
+            bridge.array(x), first, batch, weights, torch.get_num_threads(), masks, True
+        )
         # As saved tensors, the tape's arrays are freed after the backward pass, and activation checkpointing sees them.
-        ctx.save_for_backward(x, *tensors, *map(torch.from_numpy, (*tape.inputs[1:], *tape.records)))
+        ctx.save_for_backward(x, *tensors, *map(torch.from_numpy, tape.inputs[1:] + tape.records))
         ctx.set_materialize_grads(False)
-        ctx.setting, ctx.tape = setting, tape[:-2]
-        return tuple(map(torch.from_numpy, (y, *last)))
+        ctx.setting = setting
+        return (*map(torch.from_numpy, (y, *last)),)
 
     @staticmethod
     def backward(ctx: Any, *arriving: Tensor | None) -> tuple[Tensor | None, ...]:
-        setting, saved, wanted = ctx.setting, ctx.saved_tensors, ctx.needs_input_grad[1:]
-        bridge, given = setting.bridge, saved[: len(wanted)]
-        if torch.is_grad_enabled() or not all(
-            g is None or torch._C._has_storage(g) for g in arriving
-        ):  # vmap's have none
-            return None, *_differentiable_gradients(setting, given, wanted, arriving)
-        arrays, layers = [*map(bridge.array, (saved[0], *saved[len(wanted) :]))], len(bridge.stack.layers)
-        tape = Tape(*ctx.tape, arrays[:layers], arrays[layers:])  # type: ignore[call-arg]
-        dy, *dlast = (None if gradient is None else bridge.array(gradient) for gradient in arriving)
-        dx, dfirst, flat = bridge.stack.backward(tape, dy, dlast, wanted[0], torch.get_num_threads())
-        gradients = [dx, *dfirst[: setting.states], *[flat[span].reshape(shape) for span, shape in bridge.pieces]]
+        bridge, batch, masks, weights, states = setting = ctx.setting
+        saved, wanted, stack = ctx.saved_tensors, ctx.needs_input_grad[1:], bridge.stack
+        # vmap's gradients have no storage.
+        if torch.is_grad_enabled() or False in [g is None or torch._C._has_storage(g) for g in arriving]:
+            return None, *_differentiable_gradients(setting, saved[: len(wanted)], wanted, arriving)
+        arrays, layers = [*map(bridge.array, saved[:1] + saved[len(wanted) :])], len(stack.layers)
+        tape = Tape(batch, weights, masks, None, [], arrays[:layers], arrays[layers:])
+        dy, *dlast = [None if gradient is None else bridge.array(gradient) for gradient in arriving]
+        dx, dfirst, flat = stack.backward(tape, dy, dlast, wanted[0], torch.get_num_threads())
+        gradients = [dx, *dfirst[:states], *[np.ndarray(shape, flat.dtype, flat, at) for shape, at in bridge.pieces]]
         return None, *[torch.from_numpy(g) if want else None for g, want in zip(gradients, wanted, strict=True)]
+
+
+# Compiled.apply, without its look for function transforms, which never get here.
+_record: Callable[..., tuple[Tensor, ...]] = super(torch.autograd.Function, Compiled).apply
 
 
 def _differentiable_gradients(
