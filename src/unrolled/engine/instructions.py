@@ -6,6 +6,7 @@ from typing import Any
 
 from unrolled.engine.ir import WORD, Function, Module, Part, Value, Variable
 from unrolled.engine.records import Call, Context, Direct, Move, Multiply, Outer, Panels, Plan, Span, Stream
+from unrolled.engine.target import LINE
 from unrolled.engine.tiles import SEGMENT_BYTES, Product, Segment
 
 
@@ -66,6 +67,15 @@ def multiply(code: Function, frame: Frame, record: Multiply) -> None:
         c=frame.context.chunk + record.result + first * size, c_row=frame.plan.chunk_row, c_vector=size,
         accumulate=record.accumulate,
     )  # fmt: skip
+    # Other cores have just written the operands. Asked for all at once, they arrive in the time that one line takes.
+    with code.when(frame.context.parts > 1), code.loop(product.a, product.a_end, SEGMENT_BYTES) as address:
+        segment = code.read(Segment, address)
+        start = code.word(product.bases + segment.base * WORD) + segment.offset
+        with (
+            code.loop(start, start + segment.row * product.rows, segment.row) as row,
+            code.loop(0, segment.depth * code.target.element_bytes, LINE) as offset,
+        ):
+            code.prefetch(row, offset, level=2)
     code.call("product", *product)
 
 

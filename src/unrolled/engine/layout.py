@@ -10,10 +10,9 @@ from unrolled.engine.program import Measured, Program
 from unrolled.engine.schedule import Slot
 from unrolled.engine.stages import Block, Outers, Stage, stages_of
 from unrolled.engine.strategy import Load
-from unrolled.engine.target import Target
+from unrolled.engine.target import LINE, Target
 from unrolled.equations import Shape
 
-LINE = 64
 MOST_PADDING = 1.04  # up to this, padding each of a product's results costs less than reading them unaligned
 
 

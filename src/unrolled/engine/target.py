@@ -7,6 +7,7 @@ from functools import cache
 
 import llvmlite.binding as llvm
 
+LINE = 64  # bytes in a cache line
 COMPILING = threading.RLock()
 
 
