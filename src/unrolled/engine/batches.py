@@ -34,7 +34,8 @@ class Batch:
             wrong = lengths[(lengths < 0) | (lengths > steps)][0]
             raise InputError(f"Each length must lie between 0 and the input's {steps} steps, but one is {wrong}.")
         rows = int(lengths.sum())
-        return cls(steps, size, rows, (steps, size), rows < steps * size, lengths)
+        padding = rows < steps * size
+        return cls(steps, size, rows, (steps, size), padding, lengths if padding else None)
 
     @classmethod
     def packed(cls, batch_sizes: Any, rows: int) -> "Batch":

@@ -96,13 +96,15 @@ class Driver:
     def length(self, position: Value) -> Value:
         return self.look_up(self.call.lengths, position, self.call.steps)
 
-    def note(self, entry: Value, time: Value | int, position: Value) -> None:
+    def note(self, entry: Value, time: Value | int, first: Value, rows: Value, row: Value) -> None:
+        """Rows of one length are taken from both ends inwards, or the processor would prefetch the next thread's."""
+        inwards = first + (row % 2).equals(0).choose(row // 2, rows - 1 - row // 2)
         self.code.set_word(self.table + entry * (2 * WORD), 0, time)
-        self.code.set_word(self.table + entry * (2 * WORD), 1, self.look_up(self.call.order, position, position))
+        self.code.set_word(self.table + entry * (2 * WORD), 1, self.look_up(self.call.order, first + row, inwards))
 
     def for_all_rows(self, instructions: Value, first: Value, rows: Value) -> None:
         with self.code.loop(0, rows) as row:
-            self.note(row, 0, first + row)
+            self.note(row, 0, first, rows, row)
         self.follow(instructions, 0, rows)
 
     def run(self) -> None:
@@ -129,7 +131,7 @@ class Driver:
                     active.set(active.get() - 1)
                 with code.loop(0, active.get()) as row:
                     time = self.call.reverse.differs(0).choose(self.length(first + row) - 1 - step.get(), step.get())
-                    self.note(filled.get() + row, self.look_up(self.call.offsets, time, time), first + row)
+                    self.note(filled.get() + row, self.look_up(self.call.offsets, time, time), first, rows, row)
                 code.set_word(self.counts + (step.get() - begun) * WORD, 0, active.get())
                 filled.set(filled.get() + active.get())
                 step.set(step.get() + 1)
