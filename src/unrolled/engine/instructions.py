@@ -59,13 +59,15 @@ class Frame:
 def multiply(code: Function, frame: Frame, record: Multiply) -> None:
     first, stop = frame.share(record.vectors)
     size, segments = code.integer(frame.size), code.arguments[1] + len(Multiply._fields) * WORD
+    tape, (time, row) = frame.stream(record.tape), frame.place(code.integer(0))
+    ahead = tape.address + tape.per_step * (time + frame.call.reverse.differs(0).choose(-2, 2)) + tape.per_row * row
     product = Product(
         rows=frame.context.rows, top=code.integer(0), depth=record.depth, vectors=stop - first,
         bases=frame.segments_base(), a=segments, a_end=segments + record.segments * SEGMENT_BYTES,
         a_depth=code.integer(code.target.element_bytes),
         b=frame.context.packed + record.first + record.size * first, b_depth=size, b_vector=record.size,
         c=frame.context.chunk + record.result + first * size, c_row=frame.plan.chunk_row, c_vector=size,
-        accumulate=record.accumulate,
+        accumulate=record.accumulate, ahead=ahead, pace=frame.call.order.equals(0).choose(record.pace, 0),
     )  # fmt: skip
     # Other cores have just written the operands. Asked for all at once, they arrive in the time that one line takes.
     with code.when(frame.context.parts > 1), code.loop(product.a, product.a_end, SEGMENT_BYTES) as address:
@@ -89,7 +91,7 @@ def outer(code: Function, frame: Frame, record: Outer) -> None:
         bases=frame.segments_base(), a=segment, a_end=segment + SEGMENT_BYTES, a_depth=row,
         b=context.chunk + record.left + first * size, b_depth=row, b_vector=size,
         c=context.arena + record.first + record.size * first, c_row=size, c_vector=record.size,
-        accumulate=context.summed,
+        accumulate=context.summed, ahead=segment, pace=code.integer(0),
     )  # fmt: skip
     code.call("product", *product)
 

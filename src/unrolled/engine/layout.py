@@ -68,8 +68,7 @@ class Layout:
         before, each, after = rows.stages
 
         def products(stages: Sequence[Stage]) -> int:
-            blocks = [stage for stage in stages if isinstance(stage, Block)]
-            return sum(sum(map(self.slot_length, b.operands)) * rows.vectors(b.results) * lanes for b in blocks)
+            return sum(rows.products(stage) for stage in stages if isinstance(stage, Block))
 
         outers = [stage for stage in after if isinstance(stage, Outers)]
         return Load(
@@ -116,3 +115,8 @@ class Rows:
 
     def vectors(self, run: Sequence[Slot]) -> int:
         return self.layout.target.vectors(self.start(run, run[-1]) + self.layout.slot_length(run[-1]))
+
+    def products(self, block: Block) -> int:
+        """The multiply-adds for one row, padding included."""
+        depth = sum(map(self.layout.slot_length, block.operands))
+        return depth * self.vectors(block.results) * self.layout.target.lanes

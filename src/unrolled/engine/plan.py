@@ -13,7 +13,7 @@ from unrolled.engine.records import Direct, Move, Multiply, Outer, Panels, Plan,
 from unrolled.engine.schedule import Pass, Slot
 from unrolled.engine.stages import Block, Outers, Stage
 from unrolled.engine.strategy import Strategy
-from unrolled.engine.tiles import Segment
+from unrolled.engine.tiles import PACE_BITS, Segment
 
 PAGE = 4096  # between two threads' memory, so that neither prefetches the other's
 Instruction = tuple[int, ...]  # a function's address, then its record
@@ -40,6 +40,9 @@ class Planner:
         self.step_offset = strategy.capacity * rows.chunk_row
         self.arena_size = self.step_offset + strategy.capacity * rows.step_row
         self.unpacked: set[str] = set()
+        blocks = [stage for stage in rows.stages.each if isinstance(stage, Block)]
+        fetches = layout.program.recalled and not strategy.team
+        self.fetching = max(blocks, key=rows.products, default=None) if fetches else None
 
     def instruction(self, name: str, record: Sequence[int] = ()) -> Instruction:
         return (self.layout.runtime[name], *record)
@@ -89,7 +92,11 @@ class Planner:
             if last and (last.base, last.offset + last.depth * self.element) == (segment.base, segment.offset):
                 segment = segments.pop()._replace(depth=last.depth + segment.depth)
             segments.append(segment)
-        record = Multiply(*panels, rows.slots[block.results[0]], block.accumulate, depth, len(segments))
+        tape = pace = 0
+        if block is self.fetching:
+            tape = self.layout.program.streams.index(("tape", ""))
+            pace = (self.layout.tape_row << PACE_BITS) // (depth * panels.vectors)
+        record = Multiply(*panels, rows.slots[block.results[0]], block.accumulate, depth, tape, pace, len(segments))
         return [self.instruction("multiply", [*record, *(word for segment in segments for word in segment)])]
 
     def outers(self, outers: Outers) -> list[Instruction]:

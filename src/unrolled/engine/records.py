@@ -117,6 +117,8 @@ class Multiply(NamedTuple):
     result: Any
     accumulate: Any
     depth: Any
+    tape: Any  # the stream whose rows for a coming step are fetched meanwhile
+    pace: Any
     segments: Any
 
 

@@ -6,6 +6,7 @@ from unrolled.engine.ir import WORD, Function, Module, Part, Value, Variable
 from unrolled.engine.target import Target
 
 FIRST_LEVEL_BYTES = 16 * 1024  # how much of the right-hand matrix stays in the first-level cache while rows pass by
+PACE_BITS = 16
 
 
 class Segment(NamedTuple):
@@ -38,6 +39,12 @@ class Product(NamedTuple):
     c_row: Value
     c_vector: Value
     accumulate: Value
+    ahead: Value  # memory that will soon be read, to be fetched little by little while the multipliers are busy
+    pace: Value  # so many bytes of it, times 2 ** PACE_BITS, for each vector of multiply-adds
+
+    def past(self, vectors: Value) -> Value:
+        """Where fetching has got to after so many vectors of C."""
+        return self.ahead + (self.pace * self.depth * vectors >> PACE_BITS)
 
 
 def tile_rows(target: Target) -> int:
@@ -53,7 +60,8 @@ def _widths(target: Target, rows: int) -> list[int]:
 def _tile(code: Function, p: Product, rows: int, first: Value, width: int) -> None:
     b = [p.b + p.b_vector * (first + column) for column in range(width)]
     sums = [[Variable(code.real(0)) for _ in b] for _ in range(rows)]
-    b_offset = Variable(code.integer(0))
+    b_offset, ahead = Variable(code.integer(0)), Variable(p.past(first * rows))
+    stride = p.pace * (rows * width) >> PACE_BITS
     with code.loop(p.a, p.a_end, SEGMENT_BYTES, at_least_once=True) as address:
         segment = code.read(Segment, address)
         start = code.word(p.bases + segment.base * WORD) + segment.offset + segment.row * p.top
@@ -64,6 +72,9 @@ def _tile(code: Function, p: Product, rows: int, first: Value, width: int) -> No
                 number = code.broadcast(row, a_offset)
                 for vector, total in zip(vectors, row_sums, strict=True):
                     total.set(number * vector + total.get())
+            if rows > 4:  # lower tiles are busy enough with their own loads
+                code.prefetch(ahead.get(), level=2)
+                ahead.set(ahead.get() + stride)
             b_offset.set(b_offset.get() + p.b_depth)
     corner = p.c + p.c_vector * first
     places = [
@@ -108,8 +119,10 @@ def emit_product(module: Module) -> None:
         band = (code.integer(FIRST_LEVEL_BYTES // module.target.vector_bytes // width) // p.depth).at_least(1) * width
         with code.loop(0, (p.vectors - 1).at_least(1), band) as first, code.loop(0, count) as strip:
             top, left = strip * height + strip.at_most(taller), p.vectors - first
+            vectors = (left > band + 1).choose(band, left)  # a last vector joins the band before it
             piece = p._replace(
-                vectors=(left > band + 1).choose(band, left),  # a last vector joins the band before it
+                vectors=vectors,
+                ahead=p.past(first * p.rows + top * vectors),
                 top=top,
                 b=p.b + p.b_vector * first,
                 c=p.c + p.c_row * top + p.c_vector * first,
