@@ -81,12 +81,10 @@ def test_updates_match_pytorch(rule, peer, options):
     rng = np.random.default_rng(0)
     weights = rng.normal(size=37)
     theirs = torch.tensor(weights, requires_grad=True)
-    optimizer, update = (
-        getattr(torch.optim, peer)([theirs], lr=0.1, **options),
-        Update(rules("optimizers")[rule], 37, float),
-    )
+    optimizer, rule = getattr(torch.optim, peer)([theirs], lr=0.1, **options), rules("optimizers")[rule]
+    update = Update(rule, weights, {name: np.zeros(37) for name in rule.states})
     for count in range(1, 5):
         theirs.grad = torch.tensor(rng.normal(size=37))
-        update(weights, theirs.grad.numpy(), eta=0.1, t=count)
+        update(theirs.grad.numpy(), {"eta": 0.1, "t": count})
         optimizer.step()
     np.testing.assert_allclose(weights, theirs.detach(), atol=1e-12)

@@ -9,7 +9,7 @@ from unrolled.formats.model import Model
 from unrolled.formats.pytorch_names import to_torch
 from unrolled.training import Diverged, Settings
 from unrolled.training.bptt import Backpropagation, Batch
-from unrolled.training.learner import Learner, clip, new_weights
+from unrolled.training.learner import Learner, clip, new_weights, viewing
 from unrolled.training.losses import cross_entropy, squared_error
 from unrolled.training.text import chunks
 
@@ -60,8 +60,9 @@ def test_bptt_agrees_with_pytorch(every_step, truncate, lengths):
         model, tokens, targets, [10] * 4 if lengths is None else lengths, every_step, truncate
     )
     assert step.loss == pytest.approx(loss, rel=1e-5)
+    found = viewing(model, np.concatenate(step.gradients, axis=None)).weights
     for name, gradient in expected.items():
-        np.testing.assert_allclose(step.gradients[name], gradient, atol=1e-4 * gradient.abs().max().item())
+        np.testing.assert_allclose(found[name], gradient, atol=1e-4 * gradient.abs().max().item())
 
 
 @pytest.mark.parametrize(("every_step", "sizes"), [(True, [4, 4, 2]), (False, [2, 4, 4])])
@@ -102,7 +103,7 @@ def test_updates_agree_with_pytorch(name, oracle):
     for update in range(1, 6):
         batch = Batch(rng.integers(30, size=(6, 4)), rng.integers(3, size=4))
         gradients = learner.backpropagation(batch).gradients
-        weights.grad = torch.tensor(np.concatenate([gradients[n].ravel() for n in learner.live.weights])).double()
+        weights.grad = torch.tensor(np.concatenate(gradients, axis=None)).double()
         assert torch.nn.utils.clip_grad_norm_([weights], 0.05) > 0.05
         optimizer.step()
         learner.step(batch, 0.05)
@@ -119,7 +120,7 @@ def test_a_large_embedding_moves_as_under_sparse_adam():
     optimizer, average = torch.optim.SparseAdam([embedding], 0.05, eps=1e-20), 0
     for update in range(1, 31):
         batch = Batch(rng.integers(60, size=(rng.integers(1, 5), 4)) * 25, rng.integers(3, size=4))
-        embedding.grad = torch.tensor(learner.backpropagation(batch).gradients["embedding"]).double().to_sparse(1)
+        embedding.grad = torch.tensor(learner.backpropagation(batch).gradients[-1]).double().to_sparse(1)
         optimizer.step()
         learner.step(batch, 0.05)
         average += 10 / (update + 9) * (embedding.detach().numpy() - average)

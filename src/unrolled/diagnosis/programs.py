@@ -174,7 +174,7 @@ def programs(cell: Cell) -> Programs:
 
 @cache
 def _programs(cell: Cell, labelled: frozenset[str]) -> Programs:
-    lowered = derive(cell, False, True)
+    lowered = derive(cell)
     read = names(*(equation.expression for equation in lowered.inference.equations))
     parameters = tuple(name for name in (*cell.parameters, *lowered.pieces) if name in read)
     cell = replace(cell, equations=lowered.inference.equations, parameters=parameters)

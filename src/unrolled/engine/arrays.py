@@ -37,3 +37,9 @@ def shaped(values: Any, name: str, shape: tuple[int, ...], dtype: np.dtype[Any])
     if array.shape != shape:
         raise InputError(f"{name} has shape {array.shape}, but {shape} is needed.")
     return array
+
+
+def all_below(indices: Array, stop: int) -> bool:
+    """Whether int64s all lie in range(stop). As unsigned, a negative one is huge. argmax is quicker than max."""
+    unsigned = indices.view(np.uint64)
+    return not indices.size or unsigned.item(unsigned.argmax()) < stop

@@ -30,10 +30,11 @@ class Batch:
             raise InputError(
                 f"lengths needs one entry for each of the {size} sequences, but has shape {lengths.shape}."
             )
-        if size and not 0 <= lengths.min() <= lengths.max() <= steps:
+        listed = lengths.tolist()  # NumPy is the slower on a batch's few numbers
+        if size and not 0 <= min(listed) <= max(listed) <= steps:
             wrong = lengths[(lengths < 0) | (lengths > steps)][0]
             raise InputError(f"Each length must lie between 0 and the input's {steps} steps, but one is {wrong}.")
-        rows = int(lengths.sum())
+        rows = sum(listed)
         padding = rows < steps * size
         return cls(steps, size, rows, (steps, size), padding, lengths if padding else None)
 
@@ -52,7 +53,7 @@ class Batch:
         """The rows, dealt out to the groups like cards from the longest down; and their lengths."""
         assert self.lengths is not None
         if groups not in self._deals:
-            order = np.argsort(-self.lengths, kind="stable")[_seats(self.size, groups)].astype(np.int64, copy=False)
+            order = (-self.lengths).argsort(kind="stable")[_seats(self.size, groups)].astype(np.int64, copy=False)
             self._deals[groups] = order, self.lengths[order]
         return self._deals[groups]
 

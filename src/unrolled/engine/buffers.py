@@ -84,6 +84,13 @@ def aligned(size: int) -> Array:
     return raw[start : start + size]
 
 
+def aligned_zeros(count: int, dtype: np.dtype[Any]) -> Array:
+    """For an array that lasts, and so has no need of the pool."""
+    array = aligned(count * dtype.itemsize).view(dtype)
+    array.fill(0)
+    return array
+
+
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     """An uninitialised array. Its memory goes back to the pool once it and all its views are gone."""
     size = math.prod(shape) * dtype.itemsize

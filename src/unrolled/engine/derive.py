@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Literal
 
 from unrolled.cells import Cell
 from unrolled.cells.sizes import parts
@@ -27,6 +28,8 @@ from unrolled.errors import InputError
 
 CHEAP = {"add", "subtract", "multiply", "negate", "power", "maximum", "minimum", "step", "larger", "clip"}
 X = Name("x")
+# Where x comes from: an array; an embedding's row for each token; or that row's product with the input matrices.
+Source = Literal["array", "table", "folded"]
 
 
 def gradient_of(name: str) -> str:
@@ -56,8 +59,8 @@ def input_matrices(cell: Cell) -> tuple[str, ...]:
 
 
 @cache
-def derive(cell: Cell, fold: bool, input_gradient: bool) -> Derived:
-    folded = input_matrices(cell) if fold else ()
+def derive(cell: Cell, source: Source = "array", input_gradient: bool = True) -> Derived:
+    folded = input_matrices(cell) if source == "folded" else ()
     pieces: dict[str, tuple[str, tuple[Expression, ...], Expression]] = {}
     cuts: dict[str, list[Expression]] = {}
 
@@ -82,7 +85,7 @@ def derive(cell: Cell, fold: bool, input_gradient: bool) -> Derived:
 
     equations = rewritten(cell, lower)
     inputs = tuple(f"{matrix} @ x" for matrix in folded) or ("x",)
-    inference = Program(equations, inputs, cell.states, cell.states[:1], indexed=inputs if folded else ())
+    inference = Program(equations, inputs, cell.states, cell.states[:1], indexed=inputs * (source != "array"))
 
     states = [state for state in cell.states if state != MASK]
     seeds = {state: [Term("next step", Name(f"↤{state}_prev"))] for state in states}
@@ -102,7 +105,8 @@ def derive(cell: Cell, fold: bool, input_gradient: bool) -> Derived:
         outputs=outputs,
         totals=tuple(name for name in map(gradient_of, (*cell.parameters, *pieces)) if name in found),
         recalled=kept,
-        indexed=(*inputs, *outputs) if folded else (),
+        indexed=(*inputs, *outputs) if folded else inference.indexed,
+        added=outputs if folded else (),
     )
     forward = replace(inference, equations=(*equations, *tape.kept), kept=kept)
     return Derived(inference, forward, backward, pieces, folded)

@@ -1,15 +1,14 @@
 """Tokens as input. A small embedding is folded into the input matrices, which turns their product into a look-up."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from unrolled.engine import buffers
-from unrolled.engine.arrays import as_array
+from unrolled.engine.arrays import all_below, as_array
 from unrolled.engine.batches import Batch
 from unrolled.engine.buffers import Array
 from unrolled.engine.program import Program
@@ -19,8 +18,7 @@ from unrolled.equations import parse_equations
 from unrolled.errors import InputError
 
 
-@dataclass(frozen=True)
-class Tokens:
+class Tokens(NamedTuple):
     ids: Array
     embedding: Array
 
@@ -32,16 +30,14 @@ class Tokens:
         if ids.dtype.kind not in "iu":
             raise InputError(f"With an embedding, x holds whole numbers, not {ids.dtype}.")
         ids = ids.astype(np.int64, order="C")
-        if batch.lengths is not None:
-            ids[np.arange(batch.steps)[:, None] >= batch.lengths] = 0
-        if ids.size and not 0 <= ids.min() <= ids.max() < len(embedding):
-            wrong = ids[(ids < 0) | (ids >= len(embedding))][0]
-            raise InputError(f"Token {wrong} is outside the embedding, which has rows 0 to {len(embedding) - 1}.")
+        if not all_below(ids, len(embedding)):
+            outside = (ids < 0) | (ids >= len(embedding))
+            if batch.lengths is not None:  # padding may hold anything
+                outside &= np.arange(batch.steps)[:, None] < batch.lengths
+            for wrong in ids[outside][:1]:
+                raise InputError(f"Token {wrong} is outside the embedding, which has rows 0 to {len(embedding) - 1}.")
+            ids = ids.clip(0, len(embedding) - 1)
         return cls(ids, embedding)
-
-    def looked_up(self) -> Array:
-        x = buffers.empty((*self.ids.shape, self.embedding.shape[1]), self.embedding.dtype)
-        return np.take(self.embedding, self.ids, axis=0, out=x, mode="clip")
 
     def gradient(self, dx: Array, batch: Batch) -> Array:
         """Each row of `dx`, added to its token's row."""
@@ -52,7 +48,7 @@ class Tokens:
 
 @lru_cache(16)
 def _scatter(size: int, dtype: np.dtype[Any]) -> Runner:
-    program = Program(parse_equations("row = dx"), inputs=("dx",), outputs=("row",), indexed=("row",))
+    program = Program(parse_equations("row = dx"), inputs=("dx",), outputs=("row",), indexed=("row",), added=("row",))
     return Runner(program, {"dx": (size,)}, {}, dtype)
 
 

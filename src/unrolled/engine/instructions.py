@@ -60,7 +60,7 @@ def multiply(code: Function, frame: Frame, record: Multiply) -> None:
     first, stop = frame.share(record.vectors)
     size, segments = code.integer(frame.size), code.arguments[1] + len(Multiply._fields) * WORD
     tape, (time, row) = frame.stream(record.tape), frame.place(code.integer(0))
-    ahead = tape.address + tape.per_step * (time + frame.call.reverse.differs(0).choose(-2, 2)) + tape.per_row * row
+    ahead = tape.at(time + frame.call.reverse.differs(0).choose(-2, 2), row)
     product = Product(
         rows=frame.context.rows, top=code.integer(0), depth=record.depth, vectors=stop - first,
         bases=frame.segments_base(), a=segments, a_end=segments + record.segments * SEGMENT_BYTES,
@@ -77,7 +77,7 @@ def multiply(code: Function, frame: Frame, record: Multiply) -> None:
             code.loop(start, start + segment.row * product.rows, segment.row) as row,
             code.loop(0, segment.depth * code.target.element_bytes, LINE) as offset,
         ):
-            code.prefetch(row, offset, level=2)
+            code.prefetch(row, offset)
     code.call("product", *product)
 
 

@@ -252,8 +252,9 @@ class Function:
     def store(self, value: Value, address: Value, offset: Operand = 0) -> None:
         self.do(f"store {value}, {self.pointer(address, offset)}, align 1")
 
-    def prefetch(self, address: Value, offset: Operand = 0, level: int = 1) -> None:
-        flags = (self.integer(flag, "i32") for flag in (0, 4 - level, 1))
+    def prefetch(self, address: Value, offset: Operand = 0, to_write: bool = False) -> None:
+        """Into the second-level cache."""
+        flags = (self.integer(flag, "i32") for flag in (to_write, 2, 1))
         self.call("llvm.prefetch.p0", self.pointer(address, offset), *flags)
 
     def clear(self, address: Value, size: Operand) -> None:

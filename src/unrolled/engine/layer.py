@@ -2,10 +2,10 @@
 
 import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,7 @@ from unrolled.errors import InputError, suggestion
 State = Array | tuple[Array, ...]
 
 
-@dataclass(frozen=True)
-class Recording:
+class Recording(NamedTuple):
     """What `Layer.forward` hands to `Layer.backward`. It refers to x and to the parameters, and copies neither."""
 
     layer: "Layer"
@@ -34,13 +33,18 @@ class Recording:
     batched: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class Gradients:
-    parameters: dict[str, Array]  # views of `flat`
-    flat: Array  # all of them end to end, in the order of `Layer.parameters`
+    flat: Array  # of all the parameters end to end, in the order of `Layer.parameters`
     x: Array | None
     state: State
     embedding: Array | None
+    _stack: Stack = field(repr=False)
+
+    @cached_property
+    def parameters(self) -> dict[str, Array]:
+        """Views of `flat`, by name."""
+        return {name: self._stack.view(self.flat, name) for name in self._stack.shapes}
 
 
 class Layer:
@@ -205,9 +209,8 @@ class Layer:
             [None] * len(stack.state_sizes) if dstate is None else self._states(dstate, batch.size, batched, "dstate")
         )
         dx, dfirst, flat = stack.backward(tape.tape, dy, dlast, input_gradient, get_threads())
-        parameters = {name: stack.view(flat, name) for name in stack.shapes}
         dx, dembedding = (None, dx) if tape.tape.tokens else (self._outward(dx, batched), None)
-        return Gradients(parameters, flat, dx, self._state_outward(dfirst, batched), dembedding)
+        return Gradients(flat, dx, self._state_outward(dfirst, batched), dembedding, stack)
 
     def _read(
         self, x: Any, state: Any, lengths: Any, embedding: Any
@@ -232,7 +235,7 @@ class Layer:
                 raise InputError(f"The layer's initial state is for a batch of {first[0].shape[1]}, not {batch.size}.")
         else:
             first = self._stack.resting_state
-        if any(given is None for given in first):
+        if first is not self._stack.resting_state:
             first = [
                 rest if given is None else given for given, rest in zip(first, self._stack.resting_state, strict=True)
             ]
@@ -245,7 +248,7 @@ class Layer:
         sizes, runs = self._stack.state_sizes, len(self.runs)
         if len(sizes) == 1 and not (isinstance(state, tuple) and len(state) == 1):
             state = (state,)
-        if not isinstance(state, tuple | list) or len(state) != len(sizes):
+        if not isinstance(state, (tuple, list)) or len(state) != len(sizes):
             raise InputError(f"{name} must be a tuple of {len(sizes)} arrays: ({', '.join(self.cell.states)}).")
         arrays = []
         for given, size in zip(state, sizes, strict=True):

@@ -14,6 +14,7 @@ from unrolled.engine.schedule import Pass, Schedule, Slot, Store
 from unrolled.engine.target import Target
 
 STREAMED = ("input", "output", "kept", "recalled")
+ROWS_AHEAD = 4  # in a table, whose rows come in no order
 Question = tuple[str, Hashable]
 
 
@@ -65,7 +66,7 @@ class PassWriter:
     def write(self) -> None:
         context = self.frame.context
         with self.code.loop(context.part, context.rows, context.parts) as self.row:
-            self.time, self.batch_row = self.frame.place(self.row)
+            self.place = self.frame.place(self.row)
             for size in dict.fromkeys(store.size for store in self.stage.stores):
                 self.write_columns(size, [store for store in self.stage.stores if store.size == size])
 
@@ -76,27 +77,25 @@ class PassWriter:
             owner.set(self.row % context.threads)
         return owner.get()
 
-    def in_stream(self, stream: Stream) -> Value:
-        address: Value = stream.address + stream.per_step * self.time + stream.per_row * self.batch_row
-        return address
-
     def stream(self, kind: str, name: str = "") -> Stream:
         return self.frame.stream(
             self.program.streams.index(("tape", "") if kind in ("kept", "recalled") else (kind, name))
         )
 
-    def next_step(self, kind: str, name: str) -> Value:
-        """How far on the next step's row lies. The processor does not foresee a jump of a whole batch."""
-        distance = self.stream(kind, name).per_step
-        return self.frame.call.reverse.differs(0).choose(0 - distance, distance)  # type: ignore[no-any-return]
-
-    def outside(self, kind: str, name: str) -> Value:
-        stream = self.stream(kind, name)
+    def outside(self, kind: str, name: str, place: tuple[Value, Value] | None = None) -> Value:
+        stream, place = self.stream(kind, name), place or self.place
         if name not in self.program.indexed:
-            return self.in_stream(stream)
-        token = self.code.word(self.in_stream(self.stream("tokens")))
-        address: Value = stream.address + stream.per_step * self.owner() + stream.per_row * token
-        return address
+            return stream.at(*place)
+        return stream.at(self.owner(), self.code.word(self.stream("tokens").at(*place)))
+
+    def coming(self, kind: str, name: str, address: Value) -> Value:
+        """What a later row will need in place of `address`. The processor does not foresee a jump of a whole batch."""
+        if name in self.program.indexed:
+            return self.outside(
+                kind, name, self.frame.place((self.row + ROWS_AHEAD).at_most(self.frame.context.rows - 1))
+            )
+        distance = self.stream(kind, name).per_step
+        return self.frame.call.reverse.differs(0).choose(address - distance, address + distance)  # type: ignore[no-any-return]
 
     def in_slot(self, slot: Slot) -> Value:
         context, plan = self.frame.context, self.frame.plan
@@ -105,7 +104,7 @@ class PassWriter:
         return address
 
     def on_tape(self, name: str) -> Value:
-        return self.in_stream(self.stream("tape")) + self.ask("tape", name)
+        return self.stream("tape").at(*self.place) + self.ask("tape", name)
 
     def source(self, number: int) -> Value | None:
         """Where a node's row is found, unless this pass computes it."""
@@ -115,7 +114,7 @@ class PassWriter:
                 return self.in_slot(self.stage.loads[number])
             case "products" | "state" | "mean":
                 return self.in_slot(Slot(node.operator, number))
-            case "input":
+            case "input" | "scalar" if node.name in self.program.inputs:
                 return self.outside("input", node.name)
             case "recalled":
                 return self.on_tape(node.name)
@@ -157,18 +156,16 @@ class PassWriter:
             (self.nodes[n].operator, self.nodes[n].name, at) for n, at in sources.items() if n not in self.stage.loads
         ]
         places += [(store.kind, store.name, address) for store, address in destinations.items()]
-        coming = [
-            self.next_step(kind, name) + at
-            for kind, name, at in places
-            if kind in STREAMED and name not in self.program.indexed
-        ]
+        # An update in place writes lines that other cores hold. Elsewhere, asking to own a line is the slower.
+        owned = () if self.program.states else ("output",)
+        coming = [(self.coming(*place), place[0] in owned) for place in places if place[0] in STREAMED]
 
         def write_vectors(first: Value, width: int) -> None:
             offsets = [(first + n) * code.target.vector_bytes for n in range(width)]
             parts = [Whole(code)] * (width - 1) + [Part(length - (first + (width - 1)) * code.target.lanes)]
             columns, values = list(zip(parts, offsets, strict=True)), {n: [v] * width for n, v in uniform.items()}
-            for address, offset in product(coming, offsets):
-                code.prefetch(address, offset, level=2)
+            for (address, written), offset in product(coming, offsets):
+                code.prefetch(address, offset, written)
             for number in sorted(needed - self.uniform):
                 if number not in sources:
                     arguments = (values[argument] for argument in self.nodes[number].arguments)
@@ -199,8 +196,8 @@ class PassWriter:
         code = self.code
         match store.kind:
             case "output":
-                indexed = store.name in self.program.indexed
-                part.store(value + part.load(address, offset) if indexed else value, address, offset)
+                added = store.name in self.program.added
+                part.store(value + part.load(address, offset) if added else value, address, offset)
             case "total":
                 code.store(value + code.load(address, offset), address, offset)
             case "slot" if store.slot and store.slot.role == "operand":

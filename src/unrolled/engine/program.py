@@ -17,10 +17,11 @@ class Program:
     states: tuple[str, ...] = ()  # defined by an equation, and read at the next step with `_prev`
     outputs: tuple[str, ...] = ()  # written at every step
     totals: tuple[str, ...] = ()  # summed over steps and rows: vectors, or sums of outer products
-    scalars: tuple[str, ...] = ()  # the parameters that are single numbers
+    scalars: tuple[str, ...] = ()  # the parameters that are single numbers, and the inputs that are one for each row
     kept: tuple[str, ...] = ()  # written to the tape at every step
     recalled: tuple[str, ...] = ()  # read from the tape of another program
-    indexed: tuple[str, ...] = ()  # the inputs read from, and the outputs added to, a table's row for the step's token
+    indexed: tuple[str, ...] = ()  # the inputs and outputs that are a table's row for the step's token
+    added: tuple[str, ...] = ()  # the outputs that are added to what is there
 
     @property
     def streams(self) -> list[tuple[str, str]]:
@@ -55,7 +56,7 @@ class Graph:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.nodes: list[Node] = []
-        self.constant: set[int] = set()  # one number for the whole run, and so of any length
+        self.constant: set[int] = set()  # one number for a whole row, and so of any length
         self._numbers: dict[Node, int] = {}
         self._leaders: dict[Measured, Measured] = {}
         self._lowered: dict[Expression, int] = {}
@@ -116,6 +117,8 @@ class Graph:
                 return self._sum(addends(expression))
             case Apply("power", (base, Number(value))) if value == int(value):
                 return self._lower(_whole_power(base, int(value)))
+            case Apply("divide", (a, b)) if self._lower(b) in self.constant and self._lower(a) not in self.constant:
+                return self._lower(apply("multiply", a, Apply("divide", (ONE, b))))  # one division for the whole row
             case Apply("mean", (argument,)) if self._lower(argument) in self.constant:
                 return self._lower(argument)
             case Apply(operator, arguments) if operator in FUNCTIONS or operator == "mean":

@@ -5,6 +5,8 @@ Python fills a record with integers, and the emitter reads the same record as IR
 
 from typing import Any, NamedTuple
 
+from unrolled.engine.ir import Value
+
 
 class Call(NamedTuple):
     """One run. The NumPy arrays follow it: inputs, outputs, first states, last states; then any tape and tokens."""
@@ -40,6 +42,10 @@ class Stream(NamedTuple):
     address: Any
     per_step: Any
     per_row: Any
+
+    def at(self, step: Value, row: Value) -> Value:
+        address: Value = self.address + self.per_step * step + self.per_row * row
+        return address
 
 
 class Plan(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 
 from unrolled.cells import Cell
 from unrolled.cells.variants import MASK, with_dropout_mask
-from unrolled.engine.derive import derive, gradient_of
+from unrolled.engine.derive import Source, derive, gradient_of
 from unrolled.engine.layout import Place
 from unrolled.engine.runner import Runner
 from unrolled.equations import Shape, shapes_of
@@ -68,9 +68,9 @@ def plan_runs(
 class Kernels:
     """Each is compiled when it is first used. Parameters and their gradients are in the order of the cell's file."""
 
-    def __init__(self, run: Run, dtype: np.dtype[Any], masked: bool, fold: bool, input_gradient: bool) -> None:
+    def __init__(self, run: Run, dtype: np.dtype[Any], masked: bool, source: Source, input_gradient: bool) -> None:
         self.dtype = dtype
-        self.derived = derived = derive(with_dropout_mask(run.cell) if masked else run.cell, fold, input_gradient)
+        self.derived = derived = derive(with_dropout_mask(run.cell) if masked else run.cell, source, input_gradient)
         output = run.shapes[run.cell.states[0]]
         self.shapes = shapes = {**run.shapes, f"{MASK}_prev": output, "↤output": output}
         shapes |= {f"↤{state}_prev": shapes[state] for state in run.cell.states}

@@ -134,9 +134,9 @@ def matmul(a: Array, b: Array) -> Array:
     """`a @ b` for two matrices, on the engine's threads. A transposed view costs nothing extra."""
     if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[0]:
         raise InputError(f"Matrices of shapes {a.shape} and {b.shape} can't be multiplied.")
-    dtype = float_type(np.result_type(a, b, np.float32))
     if a.size * b.shape[1] <= SMALL_PRODUCT:
-        return np.asarray(a @ b, dtype)
+        return a.dot(b)  # type: ignore[no-any-return]
+    dtype = float_type(np.result_type(a, b, np.float32))
     if a.strides[0] == a.itemsize < a.strides[1]:
         scan = _product("outer(a, b)", a.shape[:1], b.shape[1:], dtype)
         return scan({"a": a.T[None], "b": b[None]}).totals["c"]

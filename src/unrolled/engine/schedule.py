@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal, NamedTuple
 
+from unrolled.engine.functions import FUNCTIONS
 from unrolled.engine.program import Factor, Graph, Measured, Program
 
 
@@ -51,9 +52,9 @@ class Schedule:
         awaited = graph.reached(recurrent + [a for node in (*self.sums, *self.means) for a in nodes[node].arguments])
         self.late = graph.downstream({node for node in self.sums if node not in awaited and self.waits(node)})
 
-        # The length of the rows on which a recurrence does most of its work.
-        sizes = Counter(graph.size(node) for node in sorted(self.live - graph.constant))
-        self.main_size = max(sizes, key=sizes.__getitem__, default=None) if program.states else None
+        # The length of the rows on which most arithmetic is done, if any is.
+        sizes = Counter(graph.size(n) for n in sorted(self.live - graph.constant) if nodes[n].operator in FUNCTIONS)
+        self.main_size = max(sizes, key=sizes.__getitem__, default=None)
 
         self.levels: list[int] = []  # the first pass that can know each node
         for number, node in enumerate(nodes):

@@ -12,12 +12,13 @@ import numpy as np
 from unrolled.engine import buffers
 from unrolled.engine.batches import Batch
 from unrolled.engine.buffers import Array, address
-from unrolled.engine.derive import gradient_of, input_matrices
+from unrolled.engine.derive import Source, gradient_of, input_matrices
 from unrolled.engine.embedding import Folded, Tokens
 from unrolled.engine.runner import Runner
 from unrolled.engine.runs import Kernels, Run
 
 SHORT_CALL_ROWS = 256
+ROWS_TO_FOLD = 4  # for each row of an embedding
 
 
 class Weights:
@@ -78,9 +79,12 @@ class Stack:
     def _states(self, batch: Batch) -> list[Array]:
         return [np.empty((len(self.runs), batch.size, size), self.dtype) for size in self.state_sizes]
 
+    def _source(self, tokens: Tokens, batch: Batch) -> Source:
+        return "folded" if self._foldable and ROWS_TO_FOLD * len(tokens.embedding) < batch.rows else "table"
+
     @cached_property
     def _only_runner(self) -> Runner | None:
-        return self.kernels(0, False, False, True).inference if len(self.runs) == 1 else None
+        return self.kernels(0, False, "array", True).inference if len(self.runs) == 1 else None
 
     def infer(
         self, x: Array, first: Sequence[Array], batch: Batch, weights: Weights, threads: int
@@ -110,10 +114,9 @@ class Stack:
         States are (runs, batch, size); the first ones may have a batch axis of 1. Without `outputs`, the last layer
         writes every step over the one before.
         """
-        tokens, fold = None, False
+        tokens, source = None, "array"
         if isinstance(x, Tokens):
-            tokens, fold = x, self._foldable and 2 * len(x.embedding) < batch.rows
-            x = x.ids[..., None] if fold else x.looked_up()
+            tokens, source, x = x, self._source(x, batch), x.ids[..., None]
         tape = Tape(batch, weights, masks, tokens, [], [], []) if keep else None
         last = self._states(batch)
         for depth, layer in enumerate(self.layers):
@@ -124,9 +127,11 @@ class Stack:
             else:
                 y = self._sequence(batch, self.output_size)
             for index in layer:
-                run, kernels = self.runs[index], self.kernels(index, bool(masks.recurrent), fold, True)
+                run, kernels = self.runs[index], self.kernels(index, bool(masks.recurrent), source, True)
                 inputs, mask = [x], masks.recurrent[index : index + 1]  # a mask is one more state, which never changes
-                if fold and tokens:
+                if tokens and source == "table":
+                    inputs = [tokens.embedding[None]]
+                elif tokens and source == "folded":
                     folded = Folded(tokens, [weights.arrays[name + run.suffix] for name in kernels.derived.folded])
                     inputs = folded.columns(folded.table)
                     if tape:
@@ -137,14 +142,14 @@ class Stack:
                 if tape:
                     tape.records.append(buffers.empty((*batch.leading, kernels.tape_length), self.dtype))
                     arrays += tape.records[-1:] if kernels.tape_length else ()
-                if fold:
+                if source != "array":
                     arrays.append(x)
                 runner(batch, run.reverse, weights.address + self._tables[index], 0, arrays, threads)
             if tape:
                 tape.inputs.append(x)
             if depth < len(masks.between):
                 y *= masks.between[depth]
-            x, fold = y, False
+            x, source = y, "array"
         return x, last, tape
 
     def backward(
@@ -155,10 +160,11 @@ class Stack:
         for depth in reversed(range(len(self.layers))):
             if dy is not None and depth < len(tape.masks.between):
                 dy *= tape.masks.between[depth]
-            x, fold, dx = tape.inputs[depth], depth == 0 and bool(tape.folds), None
+            x, tokens, dx = tape.inputs[depth], None if depth else tape.tokens, None
+            source = self._source(tokens, batch) if tokens else "array"
             wanted = depth > 0 or input_gradient or tape.tokens is not None
             for index in self.layers[depth]:
-                run, kernels = self.runs[index], self.kernels(index, bool(tape.masks.recurrent), fold, wanted)
+                run, kernels = self.runs[index], self.kernels(index, bool(tape.masks.recurrent), source, wanted)
                 if kernels.idle or not batch.size:
                     flat[self._totals[index] : self._totals[index + 1]] = 0
                 written, share = kernels.derived.backward.outputs, None
@@ -169,7 +175,7 @@ class Stack:
                     if index == self.layers[depth][0]
                     else dy[..., self.state_sizes[0] :]
                 ]
-                if fold:
+                if source == "folded":
                     folded, names = tape.folds[index], kernels.derived.folded
                     used = kernels.backward.plan(batch.steps, batch.size, threads).strategy.threads
                     tables = buffers.zeros((used, *folded.table.shape[1:]), self.dtype)
@@ -177,15 +183,16 @@ class Stack:
                     arrays += folded.columns(folded.table) + [a for n, a in parts if gradient_of(f"{n} @ x") in written]
                 else:
                     share = self._sequence(batch, run.input_size, zero=not written) if wanted else None
-                    arrays += (x,) if share is None or not written else (x, share)
+                    arrays.append(tokens.embedding[None] if tokens else x)
+                    arrays += () if share is None or not written else (share,)
                 arrays += [self._zero if state is None else state[index] for state in dlast]
                 arrays += _from_run(index, dfirst)
-                arrays += [tape.records[index]] * bool(kernels.tape_length) + [x] * fold
+                arrays += [tape.records[index]] * bool(kernels.tape_length) + [x] * bool(tokens)
                 totals = address(flat) + self._totals[index] * flat.itemsize
                 kernels.backward(
                     batch, not run.reverse, tape.weights.address + self._tables[index], totals, arrays, threads
                 )
-                if fold:
+                if source == "folded":
                     matrices, share = folded.gradients(tables)
                     for name, matrix in zip(names, matrices, strict=True):
                         self.view(flat, name + run.suffix)[...] = matrix

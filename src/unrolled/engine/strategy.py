@@ -57,6 +57,8 @@ def choose(load: Load, steps: int, batch: int, threads: int) -> Strategy:
     # Outer products want many rows at once, and so do weights that must be fetched. Otherwise stay in the first cache.
     wanted = 256 if size > CACHE_BYTES else 192 if load.summed or team else max(32, 16 * 1024 // load.row_bytes)
     capacity = rows * max(1, min(steps, wanted // rows))
+    if steps == 1:  # so that batches of any size share a few plans
+        capacity = 1 << (rows - 1).bit_length()
     direct = steps * batch <= MOST_DIRECT_ROWS and not load.transposes
     small = not team and (load.recurrent + load.hoisted) * load.element_bytes <= CACHE_BYTES
     solo, patience = team and step_shares < 2, 4 + capacity * weights // NAP

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from unrolled.engine.ir import WORD, Function, Module, Part, Value, Variable
+from unrolled.engine.ir import WORD, Function, Module, Part, Value, Variable, Whole
 from unrolled.engine.target import Target
 
 FIRST_LEVEL_BYTES = 16 * 1024  # how much of the right-hand matrix stays in the first-level cache while rows pass by
@@ -73,7 +73,7 @@ def _tile(code: Function, p: Product, rows: int, first: Value, width: int) -> No
                 for vector, total in zip(vectors, row_sums, strict=True):
                     total.set(number * vector + total.get())
             if rows > 4:  # lower tiles are busy enough with their own loads
-                code.prefetch(ahead.get(), level=2)
+                code.prefetch(ahead.get())
                 ahead.set(ahead.get() + stride)
             b_offset.set(b_offset.get() + p.b_depth)
     corner = p.c + p.c_vector * first
@@ -150,8 +150,9 @@ def emit_transpose(module: Module) -> None:
         square = [half for row in range(lanes // 2) for half in _interleave(square[row], square[row + lanes // 2])]
 
     def whole() -> None:
+        part = Part(columns) if module.target.masks else Whole(code)
         for row, vector in enumerate(square):
-            code.store(vector, result, stride * row)
+            part.store(vector, result, stride * row)
 
     def by_rows() -> None:
         spare, size = code.scratch(lanes * module.target.vector_bytes // 8), module.target.vector_bytes
@@ -164,7 +165,9 @@ def emit_transpose(module: Module) -> None:
                 value.set(value.get() + part.load(result, stride * index))
             part.store(value.get(), result, stride * index)
 
-    code.either((rows >= lanes) & (columns >= lanes) & accumulate.equals(0), whole, by_rows)
+    code.either(
+        (rows >= lanes) & (columns >= (1 if module.target.masks else lanes)) & accumulate.equals(0), whole, by_rows
+    )
 
 
 def emit_dots(module: Module) -> None:

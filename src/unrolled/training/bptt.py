@@ -1,7 +1,7 @@
 """The gradient of one batch: full or truncated, with the loss at the last step or at every step."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,18 +11,16 @@ from unrolled.formats.model import Model
 from unrolled.training.losses import Array, Loss
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     x: NDArray[Any]  # (time, batch, features), or tokens (time, batch)
     targets: NDArray[Any]  # (batch, ...) for a loss at the last step; (time, batch, ...) for one at every step
     lengths: NDArray[np.intp] | None = None
     carries_state: bool = False  # starts from the state in which the batch before it ended
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     loss: float  # the mean
-    gradients: dict[str, Array]  # named as in `Model.weights`
+    gradients: list[Array]  # end to end, they are in the order of `Model.weights`
     state: Any
 
 
@@ -34,31 +32,36 @@ class Backpropagation:
     truncate: int = 0
     dropout: float = 0.0  # before the head
 
-    def __call__(self, batch: Batch, state: Any = None, rng: np.random.Generator | None = None) -> Step:
-        rng = rng or np.random.default_rng(0)
-        return self._every_step(batch, state, rng) if self.every_step else self._last_step(batch, state, rng)
+    def __call__(
+        self, batch: Batch, state: Any = None, rng: np.random.Generator | None = None, embedding: Array | None = None
+    ) -> Step:
+        """An `embedding` stands in for the model's."""
+        back = self._every_step if self.every_step else self._last_step
+        return back(
+            batch, state, rng or np.random.default_rng(0), self.model.embedding if embedding is None else embedding
+        )
 
     def _head(
         self, h: Array, targets: NDArray[Any], share: float, rng: np.random.Generator
-    ) -> tuple[float, Array, dict[str, Array]]:
+    ) -> tuple[float, Array, list[Array]]:
         """The loss times `share`, its gradient with respect to h, and the head's gradients."""
         if self.dropout:
             mask = (rng.random(h.shape, np.float32) >= self.dropout) * np.float32(1 / (1 - self.dropout))
             h = h * mask
         loss, delta = self.loss(self.model.head(h), targets)
-        dh = matmul(delta, self.model.head_weight * np.float32(share))
+        delta *= np.float32(share)
+        dh = matmul(delta, self.model.head_weight)
         if self.dropout:
             dh *= mask
-        return loss * share, dh, {"head.weight": matmul(delta.T, h) * share, "head.bias": delta.sum(axis=0) * share}
+        return loss * share, dh, [matmul(delta.T, h), np.add.reduce(delta)]
 
-    def _layer(self, tape: Any, dy: Array | None, dstate: Any) -> dict[str, Array]:
+    def _all(self, tape: Any, dy: Array | None, dstate: Any, head: list[Array]) -> list[Array]:
         found = self.model.layer.backward(tape, dy, dstate, input_gradient=self.model.embedding is not None)
-        gradients = {f"layer.{name}": gradient for name, gradient in found.parameters.items()}
-        return gradients if found.embedding is None else gradients | {"embedding": found.embedding}
+        return [found.flat, *head] if found.embedding is None else [found.flat, *head, found.embedding]
 
-    def _last_step(self, batch: Batch, state: Any, rng: np.random.Generator) -> Step:
+    def _last_step(self, batch: Batch, state: Any, rng: np.random.Generator, embedding: Array | None) -> Step:
         """Chunks count from each sequence's own end, so only its last chunk has a gradient."""
-        layer, embedding, x, lengths = self.model.layer, self.model.embedding, batch.x, batch.lengths
+        layer, x, lengths = self.model.layer, batch.x, batch.lengths
         if 0 < self.truncate < len(x):
             before = None if lengths is None else np.maximum(lengths - self.truncate, 0)
             _, state = layer(x[: -self.truncate], state, before, embedding=embedding)
@@ -67,30 +70,29 @@ class Backpropagation:
             else:
                 x, lengths = x[np.arange(self.truncate)[:, None] + before, np.arange(len(before))], lengths - before
         _, state, tape = layer.forward(x, state, lengths, embedding, rng, outputs=False)
-        loss, dh, gradients = self._head(self.model.summary(state), batch.targets, 1 / len(batch.targets), rng)
-        dstates = [np.zeros_like(part) for part in (state if isinstance(state, tuple) else [state])]
-        dstates[0][-1] = dh
-        dstate = tuple(dstates) if isinstance(state, tuple) else dstates[0]
-        return Step(loss, gradients | self._layer(tape, None, dstate), state)
+        loss, dh, head = self._head(self.model.summary(state), batch.targets, 1 / len(batch.targets), rng)
+        dlast = np.zeros((layer.num_layers, *dh.shape), dh.dtype)
+        dlast[-1] = dh
+        return Step(loss, self._all(tape, None, (dlast, *[None] * (len(layer.cell.states) - 1)), head), state)
 
-    def _every_step(self, batch: Batch, state: Any, rng: np.random.Generator) -> Step:
+    def _every_step(self, batch: Batch, state: Any, rng: np.random.Generator, embedding: Array | None) -> Step:
         """The state is carried from chunk to chunk, and the chunks' gradients add up."""
         size = self.truncate or len(batch.x)
         share = 1 / (batch.x.shape[0] * batch.x.shape[1] if batch.lengths is None else int(batch.lengths.sum()))
-        total, summed = 0.0, dict[str, Array]()
+        total, summed = 0.0, list[Array]()
         for start in range(0, len(batch.x), size):
             x, targets = batch.x[start : start + size], batch.targets[start : start + size]
             lengths = None if batch.lengths is None else np.clip(batch.lengths - start, 0, len(x))
-            y, state, tape = self.model.layer.forward(x, state, lengths, self.model.embedding, rng)
+            y, state, tape = self.model.layer.forward(x, state, lengths, embedding, rng)
             assert y is not None
             if lengths is None:
                 rows = targets.reshape(-1, *targets.shape[2:])
-                loss, dh, gradients = self._head(y.reshape(len(rows), -1), rows, share, rng)
+                loss, dh, head = self._head(y.reshape(len(rows), -1), rows, share, rng)
                 dy = dh.reshape(y.shape)
             else:
                 inside, dy = np.arange(len(x))[:, None] < lengths, np.zeros_like(y)
-                loss, dy[inside], gradients = self._head(y[inside], targets[inside], share, rng)
-            gradients |= self._layer(tape, dy, None)
+                loss, dy[inside], head = self._head(y[inside], targets[inside], share, rng)
+            gradients = self._all(tape, dy, None, head)
             total += loss
-            summed = {name: summed[name] + part for name, part in gradients.items()} if summed else gradients
+            summed = list(map(np.add, summed, gradients)) if summed else gradients
         return Step(total, summed, state)

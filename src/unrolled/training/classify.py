@@ -39,7 +39,7 @@ class Examples:
     ) -> Iterator[Batch]:
         """The rows of `order`, in batches of like length, in random order."""
         order = order[np.lexsort((self.rows.lengths[order], np.arange(len(order)) // (POOL * size)))]
-        for start in rng.permutation(range(0, len(order), size)):
+        for start in rng.permutation(range(0, len(order), size)).tolist():
             chosen = order[start : start + size]
             tokens, lengths = self.rows.padded(chosen)
             classes = self.classes[chosen]

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from unrolled.cells import find_cell, rules
 from unrolled.engine import Layer, Update
+from unrolled.engine.buffers import aligned_zeros
 from unrolled.equations import parse_equations
 from unrolled.errors import InputError
 from unrolled.formats.model import Model
@@ -72,7 +74,7 @@ def viewing(model: M, flat: Array) -> M:
 
 def clip(gradient: Array, limit: float) -> float:
     """Shorten a flat gradient in place to a norm of `limit`, unless that is 0. Returns the norm that it had."""
-    norm = math.sqrt(np.dot(gradient, gradient))
+    norm = math.sqrt(gradient.dot(gradient))
     if not math.isfinite(norm):  # the square of 1e20 overflows float32, though the gradient itself is sound
         norm = float(np.linalg.norm(gradient.astype(np.float64)))
     if 0 < limit < norm < math.inf:
@@ -85,14 +87,11 @@ class Learner(Generic[M]):
 
     def __init__(self, model: M, loss: Loss, settings: Settings) -> None:
         self.settings, self.updates, self.clipped, self.state = settings, 0, 0, None
-        self.weights = np.concatenate([array.ravel() for array in model.weights.values()], dtype=np.float32)
-        self.gradient = np.zeros(2 * len(self.weights), np.float32)  # an excerpt may be longer than its embedding
-        self.names = list(model.weights)
+        zeros = partial(aligned_zeros, model.parameter_count, np.dtype(np.float32))
+        self.weights, self.gradient = np.concatenate(list(model.weights.values()), None, zeros()), zeros()
         rule = rules("optimizers")[settings.optimizer]
         self.scalars = {"decay": settings.weight_decay} if "decay" in rule.defaults else {}
-        if settings.average:
-            rule = replace(rule, equations=(*rule.equations, *AVERAGING), states=(*rule.states, "average"))
-        self.states = {name: np.zeros_like(self.weights) for name in rule.states}
+        self.states = {name: zeros() for name in (*rule.states, *["average"] * settings.average)}
         self.kept_weights: Array = self.states.get("average", self.weights)
         self.kept_weights[:] = self.weights
         self.live, self._kept = viewing(model, self.weights), viewing(model, self.kept_weights)
@@ -100,8 +99,10 @@ class Learner(Generic[M]):
         if (embedding := self.live.embedding) is not None and len(embedding) >= FEWEST_ROWS:
             self.dense -= embedding.size
             self.sparse = SparseUpdate(rule, embedding, {name: s[self.dense :] for name, s in self.states.items()})
-        self.update = Update(rule, self.dense)
-        self.update.states |= {name: state[: self.dense] for name, state in self.states.items()}
+        if settings.average:
+            rule = replace(rule, equations=(*rule.equations, *AVERAGING), states=tuple(self.states))
+        states = {name: state[: self.dense] for name, state in self.states.items()}
+        self.update = Update(rule, self.weights[: self.dense], states)
         every_step = settings.loss_at == "every"
         self.backpropagation = Backpropagation(self.live, loss, every_step, settings.truncate, settings.dropout)
 
@@ -119,13 +120,13 @@ class Learner(Generic[M]):
     def step(self, batch: Batch, rate: float, rng: np.random.Generator | None = None) -> float:
         """Learn from one batch, and return its loss."""
         state = self.state if batch.carries_state else None
-        backpropagation, seen, excerpt = self.backpropagation, batch, self.sparse and self.sparse.excerpt(batch.x)
-        if excerpt:
-            backpropagation = replace(backpropagation, model=replace(self.live, embedding=excerpt.embedding))
-            seen = replace(batch, x=excerpt.tokens)
-        step = backpropagation(seen, state, rng)
+        if excerpt := self.sparse and self.sparse.excerpt(batch.x):
+            seen = Batch(excerpt.tokens, batch.targets, batch.lengths)
+            step = self.backpropagation(seen, state, rng, excerpt.embedding)
+        else:
+            step = self.backpropagation(batch, state, rng)
         gradient = self.gradient[: self.dense + (excerpt.embedding.size if excerpt else 0)]
-        np.concatenate([step.gradients[name].ravel() for name in self.names], out=gradient)
+        np.concatenate(step.gradients, axis=None, out=gradient)
         norm = clip(gradient, self.settings.clip)
         if not math.isfinite(step.loss + norm):
             what = "gradient" if math.isfinite(step.loss) else "loss"
@@ -136,9 +137,9 @@ class Learner(Generic[M]):
         self.clipped += 0 < self.settings.clip < norm
         share = {"share": AVERAGED_PARTS / (self.updates + AVERAGED_PARTS - 1)} if self.settings.average else {}
         scalars = {"eta": rate, "t": self.updates, **self.scalars, **share}
-        self.update(self.weights[: self.dense], gradient[: self.dense], **scalars)
+        self.update(gradient[: self.dense], scalars)
         if self.sparse and excerpt:
-            self.sparse(excerpt, gradient[self.dense :], **scalars)
+            self.sparse(excerpt.rows, gradient[self.dense :], scalars)
         return step.loss
 
     def _first_overflow(self, batch: Batch, state: Any) -> str:

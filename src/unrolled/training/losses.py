@@ -8,19 +8,22 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float32]
 Loss = Callable[[Array, NDArray[Any]], tuple[float, Array]]
+FLOOR = np.float32(-40)
 
 
 def cross_entropy(logits: Array, targets: NDArray[np.int32]) -> tuple[float, Array]:
     """Of the softmax, in nats. `targets` holds each row's class."""
-    rows = np.arange(len(targets))
-    logits -= logits[rows, logits.argmax(axis=1)][:, None]  # several times faster than max on short rows
-    chosen = logits[rows, targets]
+    # Each call here is the quickest of its kind on short rows, where max and 2-D indexing take several times as long.
+    flat, starts = logits.ravel(), np.arange(0, logits.size, logits.shape[1])
+    logits, places = flat.reshape(logits.shape), starts + targets
+    logits -= flat[starts + logits.argmax(1)][:, None]
+    chosen = flat[places]
     # Probabilities below e^-40 count for nothing, and their subnormal products would be slow.
-    probabilities = np.exp(np.maximum(logits, -40, out=logits), out=logits)
-    totals = np.einsum("ij->i", probabilities)
-    probabilities *= (1 / totals)[:, None]
-    probabilities[rows, targets] -= 1
-    return float((np.log(totals) - chosen).sum(dtype=np.float64)), probabilities
+    np.exp(np.maximum(flat, FLOOR, out=flat), out=flat)
+    totals = np.add.reduceat(flat, starts)
+    logits /= totals[:, None]
+    flat[places] -= 1
+    return sum((np.log(totals) - chosen).tolist()), logits
 
 
 def squared_error(outputs: Array, targets: Array) -> tuple[float, Array]:

@@ -41,7 +41,8 @@ class Rows:
     def padded(self, chosen: NDArray[np.intp]) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
         """The chosen rows as (time, batch), each filled up with its last token, and their lengths."""
         lengths = self.lengths[chosen]
-        return self.tokens[self.starts[chosen] + np.minimum(np.arange(lengths.max())[:, None], lengths - 1)], lengths
+        steps = np.minimum(np.arange(max(lengths.tolist()))[:, None], lengths - 1)
+        return self.tokens[self.starts[chosen] + steps], lengths
 
 
 @dataclass(frozen=True)
