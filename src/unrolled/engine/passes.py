@@ -57,6 +57,8 @@ class PassWriter:
         self.widths = {schedule.main_size: widths}
         self.code, self.frame, self.stage, self.questions = code, Frame(code), stage, questions
         self.program, self.nodes, self.uniform = schedule.program, schedule.graph.nodes, schedule.uniform()
+        by_row = {n for n, node in enumerate(self.nodes) if node.name in self.program.inputs}
+        self.constant = schedule.graph.constant - schedule.graph.downstream(by_row)  # over all rows
 
     def ask(self, kind: str, key: Hashable) -> Value:
         if (kind, key) not in self.questions:
@@ -65,6 +67,7 @@ class PassWriter:
 
     def write(self) -> None:
         context = self.frame.context
+        self.fixed = self.uniform_values(self.constant & self.needed(self.stage.stores), {})
         with self.code.loop(context.part, context.rows, context.parts) as self.row:
             self.place = self.frame.place(self.row)
             for size in dict.fromkeys(store.size for store in self.stage.stores):
@@ -106,8 +109,8 @@ class PassWriter:
     def on_tape(self, name: str) -> Value:
         return self.stream("tape").at(*self.place) + self.ask("tape", name)
 
-    def source(self, number: int) -> Value | None:
-        """Where a node's row is found, unless this pass computes it."""
+    def source(self, number: int) -> Value:
+        """Where a stored node's row is found."""
         node = self.nodes[number]
         match node.operator:
             case _ if number in self.stage.loads:
@@ -118,9 +121,7 @@ class PassWriter:
                 return self.outside("input", node.name)
             case "recalled":
                 return self.on_tape(node.name)
-            case "vector" | "scalar":
-                return self.frame.parameter(self.ask("parameter", node.name))
-        return None
+        return self.frame.parameter(self.ask("parameter", node.name))
 
     def destination(self, store: Store) -> Value:
         if store.slot:
@@ -137,18 +138,29 @@ class PassWriter:
             return self.code.real(float(node.name))
         return FUNCTIONS[node.operator](*arguments)
 
-    def write_columns(self, size: Measured, stores: list[Store]) -> None:
-        code, length = self.code, self.ask("length", size)
-        needed, sources = {store.node for store in stores}, dict[int, Value]()
+    def is_stored(self, number: int) -> bool:
+        return number in self.stage.loads or self.nodes[number].operator not in (*FUNCTIONS, "number")
+
+    def needed(self, stores: list[Store]) -> set[int]:
+        found = {store.node for store in stores}
         for number in reversed(range(len(self.nodes))):
-            if number in needed and (address := self.source(number)):
-                sources[number] = address
-            elif number in needed:
-                needed.update(self.nodes[number].arguments)
-        uniform: dict[int, Value] = {}
-        for number in sorted(needed & self.uniform):
-            arguments = [uniform[argument] for argument in self.nodes[number].arguments if number not in sources]
-            uniform[number] = code.broadcast(sources[number]) if number in sources else self.compute(number, *arguments)
+            if number in found and not self.is_stored(number):
+                found.update(self.nodes[number].arguments)
+        return found
+
+    def uniform_values(self, numbers: set[int], known: dict[int, Value]) -> dict[int, Value]:
+        values = dict(known)
+        for number in sorted(numbers - known.keys()):
+            if self.is_stored(number):
+                values[number] = self.code.broadcast(self.source(number))
+            else:
+                values[number] = self.compute(number, *(values[argument] for argument in self.nodes[number].arguments))
+        return values
+
+    def write_columns(self, size: Measured, stores: list[Store]) -> None:
+        code, length, needed = self.code, self.ask("length", size), self.needed(stores)
+        sources = {number: self.source(number) for number in sorted(needed - self.uniform) if self.is_stored(number)}
+        uniform = self.uniform_values(needed & self.uniform, self.fixed)
         destinations = {store: self.destination(store) for store in stores}
         means = {store: Variable(code.real(0)) for store in stores if store.slot and store.slot.role == "mean"}
 

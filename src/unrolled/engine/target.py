@@ -60,6 +60,7 @@ def compile_module(text: str, names: list[str]) -> dict[str, int]:
         # The emitter has already vectorised, unrolled and hoisted. Anything more would only lengthen the first call.
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()
+        passes.add_dead_code_elimination_pass()
         passes.add_simplify_cfg_pass()
         passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
         engine = llvm.create_mcjit_compiler(module, machine)
