@@ -215,8 +215,8 @@ class Function:
     # Memory
 
     def pointer(self, address: Value, offset: Operand = 0) -> Value:
-        base = address.cast("inttoptr", "ptr")
-        return self.emit("ptr", f"getelementptr i8, {base}, {self.integer(offset)}")
+        base = address if address.type == "ptr" else address.cast("inttoptr", "ptr")
+        return self.emit("ptr", f"getelementptr i8, {base}, {self.integer(offset)}") if offset else base
 
     def word(self, address: Value, index: int = 0) -> Value:
         return self.emit("i64", f"load i64, {self.pointer(address, index * WORD)}")
@@ -227,7 +227,8 @@ class Function:
     def read(self, record: type[Record], address: Value) -> Record:
         """A named tuple of words. Loads that nothing uses cost nothing."""
         fields: Any = record
-        return record(*(self.word(address, index) for index in range(len(fields._fields))))
+        pointer = self.pointer(address)
+        return record(*(self.word(pointer, index) for index in range(len(fields._fields))))
 
     def write(self, record: Any, address: Value, /, **fields: Operand) -> None:
         for name, value in fields.items():

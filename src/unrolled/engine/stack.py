@@ -73,8 +73,8 @@ class Stack:
         self._zero = np.zeros((1, 1, max(self.output_size, *self.state_sizes)), dtype)
         self.kernels = cache(lambda index, *variant: Kernels(runs[index], dtype, *variant))
 
-    def _sequence(self, batch: Batch, size: int, zero: bool = False) -> Array:
-        return (buffers.zeros if zero or batch.has_padding else buffers.empty)((*batch.leading, size), self.dtype)
+    def _sequence(self, batch: Batch, size: int, zero: bool) -> Array:
+        return (buffers.zeros if zero else buffers.empty)((*batch.leading, size), self.dtype)
 
     def _states(self, batch: Batch) -> list[Array]:
         return [np.empty((len(self.runs), batch.size, size), self.dtype) for size in self.state_sizes]
@@ -125,7 +125,7 @@ class Stack:
             elif depth and not keep and len(layer) == 1 and self._foldable:
                 y = x  # a chunk's inputs are copied before its steps run, so its outputs may take their place
             else:
-                y = self._sequence(batch, self.output_size)
+                y = self._sequence(batch, self.output_size, batch.has_padding)
             for index in layer:
                 run, kernels = self.runs[index], self.kernels(index, bool(masks.recurrent), source, True)
                 inputs, mask = [x], masks.recurrent[index : index + 1]  # a mask is one more state, which never changes
@@ -182,7 +182,10 @@ class Stack:
                     parts = zip(names, folded.columns(tables), strict=True)
                     arrays += folded.columns(folded.table) + [a for n, a in parts if gradient_of(f"{n} @ x") in written]
                 else:
-                    share = self._sequence(batch, run.input_size, zero=not written) if wanted else None
+                    # An embedding's gradient takes nothing from the padding, unless two directions are added first.
+                    unread = tokens and len(self.layers[0]) == 1
+                    zero = not written or (batch.has_padding and not unread)
+                    share = self._sequence(batch, run.input_size, zero) if wanted else None
                     arrays.append(tokens.embedding[None] if tokens else x)
                     arrays += () if share is None or not written else (share,)
                 arrays += [self._zero if state is None else state[index] for state in dlast]

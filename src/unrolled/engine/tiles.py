@@ -61,7 +61,7 @@ def _tile(code: Function, p: Product, rows: int, first: Value, width: int) -> No
     b = [p.b + p.b_vector * (first + column) for column in range(width)]
     sums = [[Variable(code.real(0)) for _ in b] for _ in range(rows)]
     b_offset, ahead = Variable(code.integer(0)), Variable(p.past(first * rows))
-    stride = p.pace * (rows * width) >> PACE_BITS
+    stride, multiply_add = p.pace * (rows * width) >> PACE_BITS, f"llvm.fmuladd.{code.module.suffix}"
     with code.loop(p.a, p.a_end, SEGMENT_BYTES, at_least_once=True) as address:
         segment = code.read(Segment, address)
         start = code.word(p.bases + segment.base * WORD) + segment.offset + segment.row * p.top
@@ -71,22 +71,24 @@ def _tile(code: Function, p: Product, rows: int, first: Value, width: int) -> No
             for row, row_sums in zip(a, sums, strict=True):
                 number = code.broadcast(row, a_offset)
                 for vector, total in zip(vectors, row_sums, strict=True):
-                    total.set(number * vector + total.get())
+                    total.set(code.call(multiply_add, number, vector, total.get(), returns=vector.type))
             if rows > 4:  # lower tiles are busy enough with their own loads
                 code.prefetch(ahead.get())
                 ahead.set(ahead.get() + stride)
             b_offset.set(b_offset.get() + p.b_depth)
     corner = p.c + p.c_vector * first
+    starts = [code.pointer(corner + p.c_row * row) for row in range(rows)]
+    offsets = [p.c_vector * column for column in range(width)]
     places = [
-        (total, corner + p.c_row * row, p.c_vector * column)
-        for row, row_sums in enumerate(sums)
-        for column, total in enumerate(row_sums)
+        (total, code.pointer(start, offset))
+        for start, row_sums in zip(starts, sums, strict=True)
+        for offset, total in zip(offsets, row_sums, strict=True)
     ]
     with code.when(p.accumulate.differs(0)):
-        for total, row, column in places:
-            total.set(total.get() + code.load(row, column))
-    for total, row, column in places:
-        code.store(total.get(), row, column)
+        for total, place in places:
+            total.set(total.get() + code.load(place))
+    for total, place in places:
+        code.store(total.get(), place)
 
 
 def emit_product(module: Module) -> None:
