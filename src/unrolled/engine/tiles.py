@@ -1,5 +1,6 @@
 """Matrix products in register tiles, and the transposes that feed them. Nothing here depends on a cell."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 from unrolled.engine.ir import WORD, Function, Module, Part, Value, Variable, Whole
@@ -53,7 +54,7 @@ def tile_rows(target: Target) -> int:
 
 def _widths(target: Target, rows: int) -> list[int]:
     """Tile widths in vectors, widest first. Few rows need a wide tile to keep the multipliers busy."""
-    widths = (8, 4, 2, 1) if rows == 1 else (4, 2, 1) if rows <= 3 else (3, 2, 1)
+    widths = range(8 if rows == 1 else 4 if rows <= 3 else 3, 0, -1)
     return [width for width in widths if rows == 1 or rows * width + width < target.registers]
 
 
@@ -91,19 +92,25 @@ def _tile(code: Function, p: Product, rows: int, first: Value, width: int) -> No
         code.store(total.get(), place)
 
 
+def _strip(code: Function, rows: int) -> None:
+    p, done = Product(*code.arguments), Variable(code.integer(0))
+
+    def fits(width: int) -> Value:
+        """A tile of one vector is slow, so none is left over for it while there is a choice."""
+        left = p.vectors - done.get()
+        return (left >= width) & left.differs(width + 1) if width > 2 else left >= width
+
+    for width in _widths(code.target, rows):
+        with code.repeat(partial(fits, width)):
+            _tile(code, p, rows, done.get(), width)
+            done.set(done.get() + width)
+
+
 def emit_product(module: Module) -> None:
     """`product`, which takes the fields of `Product`, and under it one strip of tiles for each number of rows."""
     most = tile_rows(module.target)
     for rows in range(1, most + 1):
-        code = module.function(f"strip{rows}", len(Product._fields))
-        p, done = Product(*code.arguments), code.integer(0)
-        for width in _widths(module.target, rows):
-            stop = p.vectors - (p.vectors - done) % width
-            if width == 3:  # two tiles of 2 are quicker than one of 3 and one of 1
-                stop = (p.vectors - stop).equals(1).choose((stop - 3).at_least(0), stop)
-            with code.loop(done, stop, width) as first:
-                _tile(code, p, rows, first, width)
-            done = stop
+        _strip(module.function(f"strip{rows}", len(Product._fields)), rows)
 
     code = module.function("product", len(Product._fields))
     p = Product(*code.arguments)
