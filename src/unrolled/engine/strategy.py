@@ -5,6 +5,7 @@ from typing import NamedTuple
 from unrolled.engine.threads import MAX_THREADS
 
 CACHE_BYTES = 768 * 1024  # weights up to this size stay in one core's second-level cache
+MOST_COPIED_BYTES = 2 * 1024 * 1024  # weights up to this size are packed by each thread for itself
 SMALLEST_SHARED_RUN = 1_000_000  # multiply-adds that repay waking one more thread
 SMALLEST_SHARED_STEP = 30_000  # multiply-adds for each thread that repay two barriers
 SMALLEST_SHARED_ROW = 100_000  # multiply-adds outside the steps that repay sending a row to another core
@@ -60,6 +61,7 @@ def choose(load: Load, steps: int, batch: int, threads: int) -> Strategy:
     if steps == 1:  # so that batches of any size share a few plans
         capacity = 1 << (rows - 1).bit_length()
     direct = steps * batch <= MOST_DIRECT_ROWS and not load.transposes
-    small = not team and (load.recurrent + load.hoisted) * load.element_bytes <= CACHE_BYTES
+    packed = (load.recurrent + load.hoisted) * load.element_bytes
+    merged, own_weights = not team and rows >= 4 and packed <= CACHE_BYTES, not team and packed <= MOST_COPIED_BYTES
     solo, patience = team and step_shares < 2, 4 + capacity * weights // NAP
-    return Strategy(threads, groups, team, solo, patience, capacity, direct, small and rows >= 4, small)
+    return Strategy(threads, groups, team, solo, patience, capacity, direct, merged, own_weights)
