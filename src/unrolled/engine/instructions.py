@@ -9,6 +9,8 @@ from unrolled.engine.records import Call, Context, Direct, Move, Multiply, Outer
 from unrolled.engine.target import LINE
 from unrolled.engine.tiles import SEGMENT_BYTES, Product, Segment
 
+SMALLEST_FETCHED = 1 << 20  # bytes: a smaller array is likely to be in the cache already
+
 
 class Frame:
     """The records that an instruction can read."""
@@ -59,15 +61,17 @@ class Frame:
 def multiply(code: Function, frame: Frame, record: Multiply) -> None:
     first, stop = frame.share(record.vectors)
     size, segments = code.integer(frame.size), code.arguments[1] + len(Multiply._fields) * WORD
-    tape, (time, row) = frame.stream(record.tape), frame.place(code.integer(0))
-    ahead = tape.at(time + frame.call.reverse.differs(0).choose(-2, 2), row)
+    stream, (time, row) = frame.stream(record.stream), frame.place(code.integer(0))
+    ahead = stream.at(frame.call.reverse.differs(0).choose(time - record.lead, time + record.lead), row)
+    in_order = frame.call.order.equals(0) & stream.per_row.equals(record.row_size)
+    pace = (in_order & (stream.per_step * frame.call.steps > SMALLEST_FETCHED)).choose(record.pace, 0)
     product = Product(
         rows=frame.context.rows, top=code.integer(0), depth=record.depth, vectors=stop - first,
         bases=frame.segments_base(), a=segments, a_end=segments + record.segments * SEGMENT_BYTES,
         a_depth=code.integer(code.target.element_bytes),
         b=frame.context.packed + record.first + record.size * first, b_depth=size, b_vector=record.size,
         c=frame.context.chunk + record.result + first * size, c_row=frame.plan.chunk_row, c_vector=size,
-        accumulate=record.accumulate, ahead=ahead, pace=frame.call.order.equals(0).choose(record.pace, 0),
+        accumulate=record.accumulate, ahead=ahead, pace=pace,
     )  # fmt: skip
     # Other cores have just written the operands. Asked for all at once, they arrive in the time that one line takes.
     with code.when(frame.context.parts > 1), code.loop(product.a, product.a_end, SEGMENT_BYTES) as address:

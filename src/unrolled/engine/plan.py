@@ -40,9 +40,6 @@ class Planner:
         self.step_offset = strategy.capacity * rows.chunk_row
         self.arena_size = self.step_offset + strategy.capacity * rows.step_row
         self.unpacked: set[str] = set()
-        blocks = [stage for stage in rows.stages.each if isinstance(stage, Block)]
-        fetches = layout.program.recalled and not strategy.team
-        self.fetching = max(blocks, key=rows.products, default=None) if fetches else None
 
     def instruction(self, name: str, record: Sequence[int] = ()) -> Instruction:
         return (self.layout.runtime[name], *record)
@@ -75,6 +72,20 @@ class Planner:
             for index, (operand, factor) in enumerate(zip(block.operands, factors, strict=True))
         ]  # fmt: skip
 
+    def fetching(self, block: Block) -> tuple[int, int, int, int]:
+        """A step's largest product fetches what is about to be read: the tape, or else the next chunk's input."""
+        layout, program, rows = self.layout, self.layout.program, self.rows
+        largest = max(
+            (stage for stage in rows.stages.each if isinstance(stage, Block)), key=rows.products, default=None
+        )
+        if block is not largest or self.strategy.team or (program.indexed and not program.recalled):
+            return 0, 0, 0, 0
+        if program.recalled:
+            stream, size, lead = program.streams.index(("tape", "")), layout.tape_row, 2
+        else:
+            stream, size, lead = 0, layout.length(program.inputs[0]) * self.element, self.strategy.steps
+        return stream, size, lead, (size * layout.target.lanes << PACE_BITS) // rows.products(block)
+
     def block(self, block: Block) -> list[Instruction]:
         rows, length = self.rows, self.layout.slot_length
         depth = sum(map(length, block.operands))
@@ -92,11 +103,8 @@ class Planner:
             if last and (last.base, last.offset + last.depth * self.element) == (segment.base, segment.offset):
                 segment = segments.pop()._replace(depth=last.depth + segment.depth)
             segments.append(segment)
-        tape = pace = 0
-        if block is self.fetching:
-            tape = self.layout.program.streams.index(("tape", ""))
-            pace = (self.layout.tape_row << PACE_BITS) // (depth * panels.vectors)
-        record = Multiply(*panels, rows.slots[block.results[0]], block.accumulate, depth, tape, pace, len(segments))
+        result = rows.slots[block.results[0]]
+        record = Multiply(*panels, result, block.accumulate, depth, *self.fetching(block), len(segments))
         return [self.instruction("multiply", [*record, *(word for segment in segments for word in segment)])]
 
     def outers(self, outers: Outers) -> list[Instruction]:

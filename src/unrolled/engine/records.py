@@ -123,7 +123,9 @@ class Multiply(NamedTuple):
     result: Any
     accumulate: Any
     depth: Any
-    tape: Any  # the stream whose rows for a coming step are fetched meanwhile
+    stream: Any  # whose rows for a coming step are fetched meanwhile
+    row_size: Any  # if they lie so far apart, and in order
+    lead: Any  # in steps
     pace: Any
     segments: Any
 

@@ -32,6 +32,7 @@ class Strategy(NamedTuple):
     solo: bool  # but only of the products outside the steps
     patience: int  # how many naps at a chunk's barriers still leave the team a gain
     capacity: int  # rows in a chunk
+    steps: int  # in a chunk of the largest group
     direct: bool  # multiply by the weights where they lie, without packing them
     merged: bool  # take the input's products inside the step
     own_weights: bool  # each thread packs a copy, rather than fetch parts from the others' caches
@@ -64,4 +65,4 @@ def choose(load: Load, steps: int, batch: int, threads: int) -> Strategy:
     packed = (load.recurrent + load.hoisted) * load.element_bytes
     merged, own_weights = not team and rows >= 4 and packed <= CACHE_BYTES, not team and packed <= MOST_COPIED_BYTES
     solo, patience = team and step_shares < 2, 4 + capacity * weights // NAP
-    return Strategy(threads, groups, team, solo, patience, capacity, direct, merged, own_weights)
+    return Strategy(threads, groups, team, solo, patience, capacity, capacity // rows, direct, merged, own_weights)
