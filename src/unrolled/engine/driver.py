@@ -9,7 +9,7 @@ from unrolled.engine.ir import WORD, Function, Module, Value, Variable
 from unrolled.engine.records import ArrayObject, Call, Context, Meeting, Plan, Stream
 from unrolled.engine.target import ARM, X86, Target
 from unrolled.engine.threads import emit_threads
-from unrolled.engine.tiles import emit_dots, emit_product, emit_transpose
+from unrolled.engine.tiles import emit_product, emit_transpose
 
 FIRST_STEPS_ALONE = 256
 
@@ -18,7 +18,7 @@ FIRST_STEPS_ALONE = 256
 def runtime(target: Target) -> dict[str, int]:
     """The addresses of all the compiled code that cells share."""
     module = Module(target)
-    for emit in (emit_product, emit_transpose, emit_dots, emit_instructions, emit_threads, _emit_driver):
+    for emit in (emit_product, emit_transpose, emit_instructions, emit_threads, _emit_driver):
         emit(module)
     return module.compile()
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from unrolled.engine.ir import WORD, Function, Module, Part, Value, Variable
-from unrolled.engine.records import Call, Context, Direct, Move, Multiply, Outer, Panels, Plan, Span, Stream
+from unrolled.engine.records import Call, Context, Move, Multiply, Outer, Panels, Plan, Span, Stream
 from unrolled.engine.target import LINE
 from unrolled.engine.tiles import SEGMENT_BYTES, Product, Segment
 
@@ -100,16 +100,6 @@ def outer(code: Function, frame: Frame, record: Outer) -> None:
     code.call("product", *product)
 
 
-def direct(code: Function, frame: Frame, record: Direct) -> None:
-    operand = code.word(frame.segments_base() + record.operand_in_step * WORD) + record.operand
-    matrix = frame.parameter(record.parameter) + record.offset
-    with code.loop(*frame.share(frame.vectors(record.length))) as vector, code.loop(0, frame.context.rows) as row:
-        top = vector * code.target.lanes
-        result = frame.context.chunk + frame.plan.chunk_row * row + record.result + vector * frame.size
-        source = (matrix + record.stride * top, record.stride, record.length - top, record.depth)
-        code.call("dots", *source, operand + record.operand_row * row, result, record.accumulate)
-
-
 def pack(code: Function, frame: Frame, record: Move) -> None:
     """A thread packs the panels that it would multiply by. It may write past a matrix, so moves run in order."""
     lanes, element = code.target.lanes, code.target.element_bytes
@@ -186,7 +176,6 @@ def store_state(code: Function, frame: Frame, record: Span) -> None:
 INSTRUCTIONS: list[tuple[Callable[[Function, Frame, Any], None], type]] = [
     (multiply, Multiply),
     (outer, Outer),
-    (direct, Direct),
     (pack, Move),
     (unpack, Move),
     (collect, Span),

@@ -70,6 +70,12 @@ class Layout:
         def products(stages: Sequence[Stage]) -> int:
             return sum(rows.products(stage) for stage in stages if isinstance(stage, Block))
 
+        def depth(stages: Sequence[Stage]) -> int:
+            blocks = [stage for stage in stages if isinstance(stage, Block)]
+            if any(factor.transposed for block in blocks for factors in block.factors for factor in factors):
+                return 0
+            return min((self.slot_length(operand) for block in blocks for operand in block.operands), default=0)
+
         outers = [stage for stage in after if isinstance(stage, Outers)]
         return Load(
             recurrent=products(each),
@@ -78,7 +84,7 @@ class Layout:
             pointwise=4 * sum(self.lengths.get(self.graph.size(node), 0) for node in self.schedule.live) + 1000,
             element_bytes=self.target.element_bytes,
             row_bytes=rows.chunk_row,
-            transposes=any(factor.transposed for node in self.graph.nodes for factor in node.factors),
+            depths=(depth(before + after), depth(each)),
         )
 
 

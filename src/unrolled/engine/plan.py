@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from unrolled.engine.buffers import Array
+from unrolled.engine.direct import direct_instruction
 from unrolled.engine.ir import WORD
 from unrolled.engine.layout import Layout, Rows, odd_lines
 from unrolled.engine.records import Direct, Move, Multiply, Outer, Panels, Plan, Span
@@ -30,7 +31,7 @@ class Planned:
 class Planner:
     def __init__(self, layout: Layout, strategy: Strategy) -> None:
         self.layout, self.strategy = layout, strategy
-        self.rows = rows = Rows(layout, strategy.merged, tight=not strategy.direct)
+        self.rows = rows = Rows(layout, strategy.merged, tight=not any(strategy.direct))
         self.vector, self.element = layout.target.vector_bytes, layout.target.element_bytes
         self.meeting = [self.instruction("barrier")] * (strategy.threads > 1)
         self.setup: list[Instruction] = []
@@ -64,7 +65,7 @@ class Planner:
 
     def direct(self, block: Block) -> list[Instruction]:
         return [
-            self.instruction("direct", Direct(
+            (direct_instruction(self.layout.target), *Direct(
                 *self.segment(operand), self.rows.slots[result], self.layout.slot_length(result),
                 block.accumulate or index > 0, *self.in_bytes(factor.matrix),
             ))
@@ -103,8 +104,8 @@ class Planner:
             if last and (last.base, last.offset + last.depth * self.element) == (segment.base, segment.offset):
                 segment = segments.pop()._replace(depth=last.depth + segment.depth)
             segments.append(segment)
-        result = rows.slots[block.results[0]]
-        record = Multiply(*panels, result, block.accumulate, depth, *self.fetching(block), len(segments))
+        first = rows.slots[block.results[0]]
+        record = Multiply(*panels, first, block.accumulate, depth, *self.fetching(block), len(segments))
         return [self.instruction("multiply", [*record, *(word for segment in segments for word in segment)])]
 
     def outers(self, outers: Outers) -> list[Instruction]:
@@ -122,7 +123,7 @@ class Planner:
             self.unpacked.add(name)
         return [self.instruction("outer", Outer(*sums, rows.slots[outers.lefts[0]], rows.slots[outers.right], depth))]
 
-    def stages(self, stages: Sequence[Stage], shared: bool, circular: bool = False) -> list[Instruction]:
+    def stages(self, stages: Sequence[Stage], shared: bool, in_step: bool = False) -> list[Instruction]:
         """A team meets after each stage. Between two passes of a step it need not: each row stays with its thread."""
         listed: list[Instruction] = []
         for stage, following in zip(stages, [*stages[1:], *stages[:1]], strict=True):
@@ -131,8 +132,8 @@ class Planner:
             elif isinstance(stage, Outers):
                 listed += self.outers(stage)
             else:
-                listed += self.direct(stage) if self.strategy.direct else self.block(stage)
-            if shared and not (circular and isinstance(stage, Pass) and isinstance(following, Pass)):
+                listed += self.direct(stage) if self.strategy.direct[in_step] else self.block(stage)
+            if shared and not (in_step and isinstance(stage, Pass) and isinstance(following, Pass)):
                 listed += self.meeting
         return listed
 
@@ -149,7 +150,7 @@ class Planner:
         layout, strategy, stages, meeting = self.layout, self.strategy, self.rows.stages, self.meeting
         team_meeting = meeting * strategy.team
         before = team_meeting + self.stages(stages.before, strategy.team)
-        each = self.stages(stages.each, strategy.team and not strategy.solo, circular=True)
+        each = self.stages(stages.each, strategy.team and not strategy.solo, in_step=True)
         after = team_meeting + self.stages(stages.after, strategy.team)
         for name in layout.schedule.vector_totals:
             span = Span(layout.sums[layout.graph.named[name]], layout.length(name), self.in_bytes(name)[1])

@@ -10,7 +10,9 @@ SMALLEST_SHARED_RUN = 1_000_000  # multiply-adds that repay waking one more thre
 SMALLEST_SHARED_STEP = 30_000  # multiply-adds for each thread that repay two barriers
 SMALLEST_SHARED_ROW = 100_000  # multiply-adds outside the steps that repay sending a row to another core
 NAP = 6_000_000  # multiply-adds whose sharing saves as much time as a nap takes
-MOST_DIRECT_ROWS = 4
+PACKING = 8  # packing a matrix takes as long as multiplying so many rows by it
+SUMMING = 50  # adding up a dot product's lanes takes as long as so much more depth
+MEETING, CROSSING = 100_000, 6  # multiply-adds that a team loses at each step, and for each byte of a row
 
 
 class Load(NamedTuple):
@@ -22,7 +24,7 @@ class Load(NamedTuple):
     pointwise: int
     element_bytes: int
     row_bytes: int
-    transposes: bool
+    depths: tuple[int, int]  # the shortest operand outside the step and inside it; 0 where a matrix is transposed
 
 
 class Strategy(NamedTuple):
@@ -33,7 +35,7 @@ class Strategy(NamedTuple):
     patience: int  # how many naps at a chunk's barriers still leave the team a gain
     capacity: int  # rows in a chunk
     steps: int  # in a chunk of the largest group
-    direct: bool  # multiply by the weights where they lie, without packing them
+    direct: tuple[bool, bool]  # outside the step and inside it: multiply by the weights where they lie, unpacked
     merged: bool  # take the input's products inside the step
     own_weights: bool  # each thread packs a copy, rather than fetch parts from the others' caches
 
@@ -48,7 +50,8 @@ def choose(load: Load, steps: int, batch: int, threads: int) -> Strategy:
 
     # Groups never wait for one another, but each thread then reads all the weights, and needs rows to repay that.
     rows_to_repay = 16 if size > 4 * CACHE_BYTES else 6 if size > CACHE_BYTES else 2 if step_shares >= 6 else 0
-    team = threads > 1 and (batch == 1 or batch < rows_to_repay * threads)
+    brief = steps * (MEETING + batch * load.row_bytes * CROSSING) < PACKING * (weights + load.summed) // 2
+    team = threads > 1 and (batch == 1 or batch < rows_to_repay * threads or brief)
     team = team and (step_shares > 1 or load.hoisted + load.summed >= SMALLEST_SHARED_ROW)
     threads = min(threads, batch if not team else step_shares if step_shares > 1 else threads)
     walkers = 1 if team else threads
@@ -61,8 +64,11 @@ def choose(load: Load, steps: int, batch: int, threads: int) -> Strategy:
     capacity = rows * max(1, min(steps, wanted // rows))
     if steps == 1:  # so that batches of any size share a few plans
         capacity = 1 << (rows - 1).bit_length()
-    direct = steps * batch <= MOST_DIRECT_ROWS and not load.transposes
+    uses = steps * -(-batch // walkers)
+    outside, inside = (uses * (SUMMING + depth // 6) < depth * PACKING for depth in load.depths)
+    direct = outside, inside
     packed = (load.recurrent + load.hoisted) * load.element_bytes
-    merged, own_weights = not team and rows >= 4 and packed <= CACHE_BYTES, not team and packed <= MOST_COPIED_BYTES
+    merged = not (team or any(direct)) and rows >= 4 and packed <= CACHE_BYTES
+    own_weights = not team and packed <= MOST_COPIED_BYTES
     solo, patience = team and step_shares < 2, 4 + capacity * weights // NAP
     return Strategy(threads, groups, team, solo, patience, capacity, capacity // rows, direct, merged, own_weights)

@@ -142,7 +142,7 @@ def emit_product(module: Module) -> None:
         code.either(p.rows <= most, one_strip, many_strips)
 
 
-def _interleave(first: Value, second: Value) -> tuple[Value, Value]:
+def interleave(first: Value, second: Value) -> tuple[Value, Value]:
     lanes = first.code.target.lanes
     low = [lane // 2 + lane % 2 * lanes for lane in range(lanes)]
     high = [lane + lanes // 2 for lane in low]
@@ -156,7 +156,7 @@ def emit_transpose(module: Module) -> None:
     part, last = Part(source_columns), source_rows - 1
     square = [part.load(source, source_stride * last.at_most(row)) for row in range(lanes)]
     for _ in range(lanes.bit_length() - 1):
-        square = [half for row in range(lanes // 2) for half in _interleave(square[row], square[row + lanes // 2])]
+        square = [half for row in range(lanes // 2) for half in interleave(square[row], square[row + lanes // 2])]
 
     def whole() -> None:
         part = Part(columns) if module.target.masks else Whole(code)
@@ -177,28 +177,3 @@ def emit_transpose(module: Module) -> None:
     code.either(
         (rows >= lanes) & (columns >= (1 if module.target.masks else lanes)) & accumulate.equals(0), whole, by_rows
     )
-
-
-def emit_dots(module: Module) -> None:
-    """`dots`: one vector of results, each the dot product of a matrix row with the operand."""
-    code, target = module.function("dots", 7), module.target
-    matrix, stride, rows, depth, operand, result, accumulate = code.arguments
-    sums: list[Value] = []
-    whole = (depth & -target.lanes) * target.element_bytes
-    for first in range(0, target.lanes, 8):
-        starts = [matrix + stride * (rows - 1).at_most(row) for row in range(first, min(first + 8, target.lanes))]
-        totals = [Variable(code.real(0)) for _ in starts]
-        with code.loop(0, whole, target.vector_bytes) as offset:
-            vector = code.load(operand, offset)
-            for start, total in zip(starts, totals, strict=True):
-                total.set(code.load(start, offset) * vector + total.get())
-        with code.when((depth % target.lanes).differs(0)):
-            part = Part(depth % target.lanes)
-            vector = part.load(operand, whole)
-            for start, total in zip(starts, totals, strict=True):
-                total.set(part.load(start, whole) * vector + total.get())
-        sums += [total.get() for total in totals]
-    while len(sums) > 1:
-        pairs = [_interleave(sums[row], sums[row + len(sums) // 2]) for row in range(len(sums) // 2)]
-        sums = [low + high for low, high in pairs]
-    code.store(accumulate.differs(0).choose(sums[0] + code.load(result), sums[0]), result)
