@@ -2,8 +2,9 @@
 
     python benchmarks/layers.py [train infer custom packed stream] [--drawn N --seed S]
 
-Each peer runs in its own process at each thread count, and its best time counts. Results must agree before a time is
-reported. Training is a forward and a backward pass, with the gradients of the input and of all weights.
+Each peer runs in its own process at each thread count. All take turns for several rounds, since a virtual machine's
+speed drifts, and the best time of each counts. Results must agree before a time is reported. Training is a forward and
+a backward pass, with the gradients of the input and of all weights.
 """
 
 import argparse
@@ -76,6 +77,10 @@ def measure(peer, cases, budget, thread_counts):
                 preexec_fn=lambda threads=threads: os.sched_setaffinity(0, CORES[:threads]),
             )
             runs.append([json.loads(line) for line in printed.splitlines()])
+    return fastest(runs)
+
+
+def fastest(runs):
     return [min(results, key=lambda result: result["seconds"]) for results in zip(*runs, strict=True)]
 
 
@@ -92,13 +97,15 @@ def cases_for(mode, shapes):
     ]
 
 
-def report(mode, cases, sgemm, budget):
+def report(mode, cases, sgemm, budget, rounds):
     ours, *peers = PEERS[mode]
-    found = {peer: measure(peer, cases, budget, sorted({1, len(CORES)})) for peer in peers}
+    threads = {ours: [len(CORES)]} | {peer: sorted({1, len(CORES)}) for peer in peers}
+    turns = [{name: measure(name, cases, budget, counts) for name, counts in threads.items()} for _ in range(rounds)]
+    found = {name: fastest([turn[name] for turn in turns]) for name in threads}
     print(f"\n{mode}\n\n| cell | steps, batch, input, hidden | ours, ms | best peer, ms | ratio | of sgemm |")
     print("|---" * 6 + "|")
     ratios = []
-    for index, (case, own) in enumerate(zip(cases, measure(ours, cases, budget, [len(CORES)]), strict=True)):
+    for index, (case, own) in enumerate(zip(cases, found[ours], strict=True)):
         for peer in peers:
             for got, expected in zip(own["samples"], found[peer][index]["samples"], strict=True):
                 # A LayerNorm cell at random weights is chaotic, so rounding grows along a sequence.
@@ -122,13 +129,14 @@ def main():
     parser.add_argument("modes", nargs="*", default=list(PEERS), help=", ".join(PEERS))
     parser.add_argument("--drawn", type=int, metavar="N", help="draw N shapes log-uniformly, instead of the fixed six")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--budget", type=float, default=0.3, help="seconds for each timing")
+    parser.add_argument("--budget", type=float, default=0.15, help="seconds for each timing")
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     sgemm = float(subprocess.check_output([sys.executable, "-c", SGEMM]))
     print(f"{len(CORES)} cores; large sgemm {sgemm:.0f} GFLOP/s")
     for mode in options.modes:
         shapes = drawn_shapes(options.drawn, options.seed) if options.drawn else GRID
-        report(mode, cases_for(mode, shapes), sgemm, options.budget)
+        report(mode, cases_for(mode, shapes), sgemm, options.budget, options.rounds)
 
 
 if __name__ == "__main__":

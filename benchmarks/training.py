@@ -25,6 +25,7 @@ from unrolled.training import Observer, text, train_classifier, train_forecaster
 from unrolled.training.classify import EMBEDDING_SPREAD, Examples
 
 TEXT = {"epochs": 4, "optimizer": "adam", "learning_rate": 0.01, "decay": 0.1 ** (1 / 3), "average": False}
+ROUNDS = {"text": 3, "agreement": 7}  # short runs vary, so the two take turns
 
 
 def ours_text(data):
@@ -167,11 +168,11 @@ def main(data, *recipes):
         if recipe == "scaling":
             scaling(Path(data))
             continue
-        (ours, our_score), (theirs, their_score) = (measure(side, recipe, data) for side in ("ours", "torch"))
-        print(
-            f"{recipe:12} Unrolled {ours:5.1f} s ({our_score}); "
-            f"PyTorch {theirs:5.1f} s ({their_score}): {theirs / ours:.1f}x"
-        )
+        rounds = [[measure(side, recipe, data) for side in ("ours", "torch")] for _ in range(ROUNDS.get(recipe, 1))]
+        ours, theirs = (sorted(seconds for seconds, _ in side) for side in zip(*rounds, strict=True))
+        print(f"{recipe}: {np.median(theirs) / np.median(ours):.2f}x by medians, {theirs[0] / ours[0]:.2f}x by bests")
+        for name, times, (_, score) in zip(("Unrolled", "PyTorch"), (ours, theirs), rounds[0], strict=True):
+            print(f"  {name:9}{', '.join(f'{seconds:.2f}' for seconds in times)} s; {score}", flush=True)
 
 
 if __name__ == "__main__":
