@@ -18,7 +18,7 @@ Array = NDArray[Any]
 SMALLEST = 64 * 1024  # below this the allocator reuses memory by itself
 MOST_BYTES = 1 << 30
 MOST_BUFFERS = 64
-MOST_IDLE_REQUESTS = 64  # a buffer that no request has wanted for this long is let go
+MOST_IDLE_REQUESTS = 512  # a buffer that no request has wanted for this long is let go
 ALIGNMENT = 64
 
 

@@ -27,7 +27,7 @@ class Runner:
         load = self.layout.load()
         self._pack = struct.Struct(f"{len(Call._fields) + len(program.streams)}q").pack
         planned = lru_cache(64)(lambda chosen, layout=self.layout: Planner(layout, chosen).plan())
-        self.plan = lru_cache(256)(lambda steps, batch, threads: planned(strategy.choose(load, steps, batch, threads)))
+        self.plan = lru_cache(1024)(lambda steps, batch, threads: planned(strategy.choose(load, steps, batch, threads)))
         self._launch = launcher(self.layout.runtime)
 
     def __call__(

@@ -41,8 +41,11 @@ class Rows:
     def padded(self, chosen: NDArray[np.intp]) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
         """The chosen rows as (time, batch), each filled up with its last token, and their lengths."""
         lengths = self.lengths[chosen]
-        steps = np.minimum(np.arange(max(lengths.tolist()))[:, None], lengths - 1)
-        return self.tokens[self.starts[chosen] + steps], lengths
+        listed = lengths.tolist()
+        steps = np.arange(max(listed))[:, None]
+        if min(listed) < len(steps):
+            steps = np.minimum(steps, lengths - 1)
+        return self.tokens.take(self.starts[chosen] + steps), lengths
 
 
 @dataclass(frozen=True)
