@@ -186,6 +186,21 @@ def test_copies_own_their_weights():
         assert_array_equal(other(x)[0], expected)
 
 
+def test_gradients_can_be_sent_to_another_process():
+    layer = Layer("gru", 3, 4, seed=0)
+    y, _, tape = layer.forward(sequences(5, 2, 3))
+    gradients = layer.backward(tape, y)
+    assert_array_equal(pickle.loads(pickle.dumps(gradients)).parameters["W_hn_l0"], gradients.parameters["W_hn_l0"])
+
+
+def test_an_unused_row_of_an_embedding_may_hold_anything():
+    layer, embedding, found = Layer("lstm", 8, 8, seed=0), np.ones((3, 8)), []
+    for embedding[0] in (0, np.nan):
+        y, _, tape = layer.forward(np.ones((50, 1), int), embedding=embedding)
+        found.append(layer.backward(tape, y).flat)
+    assert_allclose(*found, atol=1e-4, equal_nan=False)
+
+
 def test_python_threads_get_the_same_bits():
     layer, inputs = Layer("lstm", 16, 48, seed=0), [sequences(30, 9, 16, seed=seed) for seed in range(24)]
     with ThreadPoolExecutor(4) as pool:

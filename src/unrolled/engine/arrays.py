@@ -1,10 +1,14 @@
 """Check a caller's arrays and put them in the form that kernels read, before any kernel runs."""
 
+import math
+from collections.abc import Mapping
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from unrolled.engine.buffers import Array
+from unrolled.equations import Shape
 from unrolled.errors import InputError
 
 
@@ -43,3 +47,9 @@ def all_below(indices: Array, stop: int) -> bool:
     """Whether int64s all lie in range(stop). As unsigned, a negative one is huge. argmax is quicker than max."""
     unsigned = indices.view(np.uint64)
     return not indices.size or unsigned.item(unsigned.argmax()) < stop
+
+
+def views(flat: Array, shapes: Mapping[str, Shape]) -> dict[str, Array]:
+    """Arrays of these shapes that lie end to end in `flat`."""
+    spans = pairwise(accumulate(map(math.prod, shapes.values()), initial=0))
+    return {name: flat[slice(*span)].reshape(shape) for (name, shape), span in zip(shapes.items(), spans, strict=True)}

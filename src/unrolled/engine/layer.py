@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 
 from unrolled.cells import Cell, find_cell
 from unrolled.cells.variants import configured
-from unrolled.engine.arrays import as_array, float_type, shaped
+from unrolled.engine.arrays import as_array, float_type, shaped, views
 from unrolled.engine.batches import Batch
 from unrolled.engine.buffers import Array
 from unrolled.engine.dropout import check_rates, draw_masks
@@ -20,6 +20,7 @@ from unrolled.engine.initial import starting_values
 from unrolled.engine.runs import plan_runs
 from unrolled.engine.stack import NO_MASKS, Masks, Stack, Tape, Weights
 from unrolled.engine.threads import get_threads
+from unrolled.equations import Shape
 from unrolled.errors import InputError, suggestion
 
 State = Array | tuple[Array, ...]
@@ -33,18 +34,18 @@ class Recording(NamedTuple):
     batched: bool
 
 
-@dataclass
+@dataclass(frozen=True)
 class Gradients:
     flat: Array  # of all the parameters end to end, in the order of `Layer.parameters`
     x: Array | None
     state: State
     embedding: Array | None
-    _stack: Stack = field(repr=False)
+    shapes: Mapping[str, Shape]  # of the parameters
 
     @cached_property
     def parameters(self) -> dict[str, Array]:
         """Views of `flat`, by name."""
-        return {name: self._stack.view(self.flat, name) for name in self._stack.shapes}
+        return views(self.flat, self.shapes)
 
 
 class Layer:
@@ -210,7 +211,7 @@ class Layer:
         )
         dx, dfirst, flat = stack.backward(tape.tape, dy, dlast, input_gradient, get_threads())
         dx, dembedding = (None, dx) if tape.tape.tokens else (self._outward(dx, batched), None)
-        return Gradients(flat, dx, self._state_outward(dfirst, batched), dembedding, stack)
+        return Gradients(flat, dx, self._state_outward(dfirst, batched), dembedding, stack.shapes)
 
     def _read(
         self, x: Any, state: Any, lengths: Any, embedding: Any

@@ -98,7 +98,7 @@ class Context(NamedTuple):
     parts: Any
     rows: Any
     table: Any  # (time, row of the batch) for each of the rows
-    chunk: Any  # the first of the rows, in the chunk: lives until the chunk ends
+    chunk: Any  # the first of the rows, in the chunk: lives until the chunk ends. Segments need `step` next
     step: Any  # the same among the step rows, which hold the states and one step's temporaries
     packed: Any
     arena: Any

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from unrolled.engine import buffers
-from unrolled.engine.arrays import float_type, shaped
+from unrolled.engine.arrays import float_type, shaped, views
 from unrolled.engine.batches import Batch
 from unrolled.engine.buffers import Array, address
 from unrolled.engine.layout import Place
@@ -115,11 +115,7 @@ class Scan:
 
         arrays = [*read, *outputs.values(), *first, *last.values()]
         self._runner(batch, bool(reverse), address(table), address(totals), arrays, self.threads or get_threads())
-        return Result(outputs, last, {name: self._total(totals, name) for name in program.totals})
-
-    def _total(self, totals: Array, name: str) -> Array:
-        start = self.places[name].offset
-        return totals[start : start + math.prod(self.shapes[name])].reshape(self.shapes[name])
+        return Result(outputs, last, views(totals, {name: self.shapes[name] for name in program.totals}))
 
 
 @lru_cache(64)

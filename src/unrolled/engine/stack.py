@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unrolled.engine import buffers
+from unrolled.engine.arrays import views
 from unrolled.engine.batches import Batch
 from unrolled.engine.buffers import Array, address
 from unrolled.engine.derive import Source, gradient_of, input_matrices
@@ -80,7 +81,9 @@ class Stack:
         return [np.empty((len(self.runs), batch.size, size), self.dtype) for size in self.state_sizes]
 
     def _source(self, tokens: Tokens, batch: Batch) -> Source:
-        return "folded" if self._foldable and ROWS_TO_FOLD * len(tokens.embedding) < batch.rows else "table"
+        repays = self._foldable and ROWS_TO_FOLD * len(tokens.embedding) < batch.rows
+        # Folding multiplies every row into the weights' gradient, where even an unused NaN would spread.
+        return "folded" if repays and np.isfinite(tokens.embedding).all() else "table"
 
     @cached_property
     def _only_runner(self) -> Runner | None:
@@ -161,7 +164,7 @@ class Stack:
             if dy is not None and depth < len(tape.masks.between):
                 dy *= tape.masks.between[depth]
             x, tokens, dx = tape.inputs[depth], None if depth else tape.tokens, None
-            source = self._source(tokens, batch) if tokens else "array"
+            source = "array" if not tokens else "folded" if tape.folds else "table"
             wanted = depth > 0 or input_gradient or tape.tokens is not None
             for index in self.layers[depth]:
                 run, kernels = self.runs[index], self.kernels(index, bool(tape.masks.recurrent), source, wanted)
@@ -196,17 +199,14 @@ class Stack:
                     batch, not run.reverse, tape.weights.address + self._tables[index], totals, arrays, threads
                 )
                 if source == "folded":
-                    matrices, share = folded.gradients(tables)
+                    (matrices, share), named = folded.gradients(tables), views(flat, self.shapes)
                     for name, matrix in zip(names, matrices, strict=True):
-                        self.view(flat, name + run.suffix)[...] = matrix
+                        named[name + run.suffix][...] = matrix
                 dx = share if dx is None or share is None else np.add(dx, share, out=dx)
             dy = dx
         if tape.tokens and not tape.folds and dy is not None:
             dy = tape.tokens.gradient(dy, batch)
         return dy, dfirst, flat
-
-    def view(self, flat: Array, name: str) -> Array:
-        return flat[self.starts[name] : self.starts[name] + math.prod(self.shapes[name])].reshape(self.shapes[name])
 
 
 def _from_run(index: int, states: Sequence[Array]) -> Sequence[Array]:

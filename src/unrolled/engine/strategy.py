@@ -5,7 +5,7 @@ from typing import NamedTuple
 from unrolled.engine.threads import MAX_THREADS
 
 CACHE_BYTES = 768 * 1024  # weights up to this size stay in one core's second-level cache
-MOST_COPIED_BYTES = 2 * 1024 * 1024  # weights up to this size are packed by each thread for itself
+MOST_COPIED_BYTES = 4 * 1024 * 1024  # by all threads together, where one copy outgrows that cache
 SMALLEST_SHARED_RUN = 1_000_000  # multiply-adds that repay waking one more thread
 SMALLEST_SHARED_STEP = 30_000  # multiply-adds for each thread that repay two barriers
 SMALLEST_SHARED_ROW = 100_000  # multiply-adds outside the steps that repay sending a row to another core
@@ -26,6 +26,15 @@ class Load(NamedTuple):
     row_bytes: int
     depths: tuple[int, int]  # the shortest operand outside the step and inside it; 0 where a matrix is transposed
 
+    @property
+    def weights(self) -> int:
+        return self.recurrent + self.hoisted + self.summed
+
+    @property
+    def size(self) -> int:
+        """The bytes of the largest of the three."""
+        return max(self.recurrent, self.hoisted, self.summed) * self.element_bytes
+
 
 class Strategy(NamedTuple):
     threads: int
@@ -40,35 +49,47 @@ class Strategy(NamedTuple):
     own_weights: bool  # each thread packs a copy, rather than fetch parts from the others' caches
 
 
-def choose(load: Load, steps: int, batch: int, threads: int) -> Strategy:
-    weights = load.recurrent + load.hoisted + load.summed
-    reading = 2 if weights * load.element_bytes <= CACHE_BYTES else 8  # reading a weight takes as long as so many rows
-    work = steps * (max(batch, reading) * weights + batch * load.pointwise)
+def _sharing(load: Load, steps: int, batch: int, threads: int) -> tuple[int, bool, bool]:
+    """The threads, and whether they are a team, and whether that takes the steps solo."""
+    reading = 2 if load.weights * load.element_bytes <= CACHE_BYTES else 8  # a weight takes as long as so many rows
+    work = steps * (max(batch, reading) * load.weights + batch * load.pointwise)
     threads = max(1, min(threads, MAX_THREADS, work // SMALLEST_SHARED_RUN))
-    size = max(load.recurrent, load.hoisted, load.summed) * load.element_bytes
     step_shares = load.recurrent * max(1, batch // 4) // SMALLEST_SHARED_STEP
 
-    # Groups never wait for one another, but each thread then reads all the weights, and needs rows to repay that.
-    rows_to_repay = 16 if size > 4 * CACHE_BYTES else 6 if size > CACHE_BYTES else 2 if step_shares >= 6 else 0
-    brief = steps * (MEETING + batch * load.row_bytes * CROSSING) < PACKING * (weights + load.summed) // 2
-    team = threads > 1 and (batch == 1 or batch < rows_to_repay * threads or brief)
-    team = team and (step_shares > 1 or load.hoisted + load.summed >= SMALLEST_SHARED_ROW)
-    threads = min(threads, batch if not team else step_shares if step_shares > 1 else threads)
-    walkers = 1 if team else threads
-    most_rows = 256 if size > CACHE_BYTES or steps == 1 else 64
-    groups = min(batch, walkers * -(-batch // (walkers * most_rows)))
-    rows = -(-batch // groups)
+    # Groups never wait for one another. But each thread then packs and reads all the weights, and must repay that.
+    rows = 16 if load.size > 4 * CACHE_BYTES else 6 if load.size > CACHE_BYTES else 2 if step_shares >= 6 else 0
+    brief = steps * (MEETING + batch * load.row_bytes * CROSSING) < PACKING * (load.weights + load.summed) // 2
+    worth_splitting = step_shares > 1 or load.hoisted + load.summed >= SMALLEST_SHARED_ROW
+    if threads > 1 and worth_splitting and (batch == 1 or batch < rows * threads or brief):
+        return (min(threads, step_shares), True, False) if step_shares > 1 else (threads, True, True)
+    return min(threads, batch), False, False
 
+
+def _capacity(load: Load, steps: int, rows: int, team: bool) -> int:
+    if steps == 1:  # rounded up, so that batches of any size share a few plans
+        return 1 << (rows - 1).bit_length()
     # Outer products want many rows at once, and so do weights that must be fetched. Otherwise stay in the first cache.
-    wanted = 256 if size > CACHE_BYTES else 192 if load.summed or team else max(32, 16 * 1024 // load.row_bytes)
-    capacity = rows * max(1, min(steps, wanted // rows))
-    if steps == 1:  # so that batches of any size share a few plans
-        capacity = 1 << (rows - 1).bit_length()
-    uses = steps * -(-batch // walkers)
+    wanted = 256 if load.size > CACHE_BYTES else 192 if load.summed or team else max(32, 16 * 1024 // load.row_bytes)
+    return rows * max(1, min(steps, wanted // rows))
+
+
+def choose(load: Load, steps: int, batch: int, threads: int) -> Strategy:
+    threads, team, solo = _sharing(load, steps, batch, threads)
+    walkers, most_rows = 1 if team else threads, 256 if load.size > CACHE_BYTES or steps == 1 else 64
+    groups = min(batch, walkers * -(-batch // (walkers * most_rows)))
+    rows, uses = -(-batch // groups), steps * -(-batch // walkers)
+    capacity, packed = _capacity(load, steps, rows, team), (load.recurrent + load.hoisted) * load.element_bytes
+    # Dot products also run a sixth more slowly than the tiles.
     outside, inside = (uses * (SUMMING + depth // 6) < depth * PACKING for depth in load.depths)
-    direct = outside, inside
-    packed = (load.recurrent + load.hoisted) * load.element_bytes
-    merged = not (team or any(direct)) and rows >= 4 and packed <= CACHE_BYTES
-    own_weights = not team and packed <= MOST_COPIED_BYTES
-    solo, patience = team and step_shares < 2, 4 + capacity * weights // NAP
-    return Strategy(threads, groups, team, solo, patience, capacity, capacity // rows, direct, merged, own_weights)
+    return Strategy(
+        threads=threads,
+        groups=groups,
+        team=team,
+        solo=solo,
+        patience=4 + capacity * load.weights // NAP,
+        capacity=capacity,
+        steps=capacity // rows,
+        direct=(outside, inside),
+        merged=not (team or outside or inside) and rows >= 4 and packed <= CACHE_BYTES,
+        own_weights=not team and packed <= max(CACHE_BYTES, MOST_COPIED_BYTES // threads),
+    )

@@ -10,6 +10,7 @@ import numpy as np
 
 from unrolled.cells import find_cell, rules
 from unrolled.engine import Layer, Update
+from unrolled.engine.arrays import views
 from unrolled.engine.buffers import aligned_zeros
 from unrolled.equations import parse_equations
 from unrolled.errors import InputError
@@ -62,14 +63,12 @@ def new_weights(settings: Settings, inputs: int, outputs: int, *, tokens: bool, 
 
 def viewing(model: M, flat: Array) -> M:
     """The same model, with each weight a view of its part of `flat`."""
-    weights, old = model.weights, model.layer
-    parts = np.split(flat, np.cumsum([array.size for array in weights.values()])[:-1])
-    views = {name: part.reshape(array.shape) for (name, array), part in zip(weights.items(), parts, strict=True)}
+    named, old = views(flat, {name: array.shape for name, array in model.weights.items()}), model.layer
     kept = {name: getattr(old, name) for name in ("num_layers", "sizes", "dropout", "recurrent_dropout")}
-    parameters = {name: views[f"layer.{name}"] for name in old.parameters}
+    parameters = {name: named[f"layer.{name}"] for name in old.parameters}
     layer = Layer(old.cell, old.input_size, old.hidden_size, **kept, parameters=parameters)
-    head: dict[str, Any] = {"head_weight": views["head.weight"], "head_bias": views["head.bias"]}
-    return replace(model, layer=layer, embedding=views.get("embedding"), **head)
+    head: dict[str, Any] = {"head_weight": named["head.weight"], "head_bias": named["head.bias"]}
+    return replace(model, layer=layer, embedding=named.get("embedding"), **head)
 
 
 def clip(gradient: Array, limit: float) -> float:
