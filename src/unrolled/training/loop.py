@@ -164,7 +164,9 @@ class _Fitting(Generic[M]):
             except Diverged as error:
                 advice = "Lower --learning-rate" + ("." if settings.clip else ", or set --clip.")
                 stopped = f"Training stopped in epoch {len(self.history) + 1}: {error} {self._saved()} {advice}"
-                raise Diverged("\n".join([stopped, *self._explain(self.learner.live)])) from None
+                findings = self._explain(self.learner.live)
+                again = ["The batch's longest sequences, inspected from the layer's starting state:"] * bool(findings)
+                raise Diverged("\n".join([stopped, *again, *findings])) from None
         seconds, model = time.perf_counter() - started, self._recorded()
         if len(self.history) < settings.epochs:
             self.owner.note(f"Stopped early: no better validation score in {settings.patience} epochs.")
