@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unrolled.engine.target import LINE
+
 Array = NDArray[Any]
 
 SMALLEST = 64 * 1024  # below this the allocator reuses memory by itself
 MOST_BYTES = 1 << 30
 MOST_BUFFERS = 64
 MOST_IDLE_REQUESTS = 512  # a buffer that no request has wanted for this long is let go
-ALIGNMENT = 64
 
 
 @dataclass(slots=True)
@@ -79,8 +80,8 @@ def address(array: Array) -> int:
 
 
 def aligned(size: int) -> Array:
-    raw = np.empty(size + ALIGNMENT, np.uint8)
-    start = -address(raw) % ALIGNMENT
+    raw = np.empty(size + LINE, np.uint8)
+    start = -address(raw) % LINE
     return raw[start : start + size]
 
 

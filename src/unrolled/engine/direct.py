@@ -6,7 +6,7 @@ from unrolled.engine.instructions import Frame
 from unrolled.engine.ir import WORD, Function, Module, Part, Value, Variable, Whole
 from unrolled.engine.records import Direct
 from unrolled.engine.target import Target
-from unrolled.engine.tiles import interleave
+from unrolled.engine.tiles import Segment, interleave
 
 
 def _folded(sums: list[Value]) -> Value:
@@ -50,15 +50,13 @@ def _dots(code: Function, rows: int) -> None:
 
 
 def _direct(code: Function, frame: Frame, record: Direct) -> None:
-    operand = code.word(frame.segments_base() + record.operand_in_step * WORD) + record.operand
+    operand = Segment(*record[: len(Segment._fields)]).start(frame.segments_base())
     matrix = frame.parameter(record.parameter) + record.offset
     rows, result_row = frame.context.rows, frame.plan.chunk_row
     with code.loop(*frame.share(frame.vectors(record.length))) as vector:
         top, result = vector * code.target.lanes, frame.context.chunk + record.result + vector * frame.size
-        source, by_fours = (
-            (matrix + record.stride * top, record.stride, record.length - top, record.depth),
-            rows + 1 & -4,
-        )
+        source = (matrix + record.stride * top, record.stride, record.length - top, record.depth)
+        by_fours = (rows + 1) & -4  # three rows left over count as four
         for height, first, stop in ((4, 0, by_fours), (1, by_fours, rows)):
             with code.loop(first, stop, height) as row:
                 operands = (operand + record.operand_row * row, record.operand_row, rows - row)

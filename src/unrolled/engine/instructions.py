@@ -76,7 +76,7 @@ def multiply(code: Function, frame: Frame, record: Multiply) -> None:
     # Other cores have just written the operands. Asked for all at once, they arrive in the time that one line takes.
     with code.when(frame.context.parts > 1), code.loop(product.a, product.a_end, SEGMENT_BYTES) as address:
         segment = code.read(Segment, address)
-        start = code.word(product.bases + segment.base * WORD) + segment.offset
+        start = segment.start(product.bases)
         with (
             code.loop(start, start + segment.row * product.rows, segment.row) as row,
             code.loop(0, segment.depth * code.target.element_bytes, LINE) as offset,

@@ -18,6 +18,10 @@ class Segment(NamedTuple):
     row: Any
     depth: Any
 
+    def start(self, bases: Value) -> Value:
+        address: Value = bases.code.word(bases + self.base * WORD) + self.offset
+        return address
+
 
 SEGMENT_BYTES = len(Segment._fields) * WORD
 
@@ -65,7 +69,7 @@ def _tile(code: Function, p: Product, rows: int, first: Value, width: int) -> No
     stride, multiply_add = p.pace * (rows * width) >> PACE_BITS, f"llvm.fmuladd.{code.module.suffix}"
     with code.loop(p.a, p.a_end, SEGMENT_BYTES, at_least_once=True) as address:
         segment = code.read(Segment, address)
-        start = code.word(p.bases + segment.base * WORD) + segment.offset + segment.row * p.top
+        start = segment.start(p.bases) + segment.row * p.top
         a = [start + segment.row * row for row in range(rows)]
         with code.loop(0, segment.depth * p.a_depth, p.a_depth, at_least_once=True) as a_offset:
             vectors = [code.load(column, b_offset.get()) for column in b]
